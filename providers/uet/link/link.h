@@ -1,0 +1,164 @@
+/* SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB */
+/*
+ * A link moves UDP payloads, unreliably, and knows nothing of what they hold.
+ *
+ * The engine calls a link from one thread at a time. Nothing here blocks after
+ * start(). A function that returns int gives 0 or a positive errno; a failed
+ * set-up has logged one line with the cause and the fix.
+ */
+#ifndef UET_LINK_LINK_H
+#define UET_LINK_LINK_H
+
+#include <net/if.h>
+
+#include "link/spec.h"
+#include "wire/addr.h"
+
+#define UET_LINK_MAX_ADDRS 16
+#define UET_LINK_MAX_PIDS 8 /* that one process may claim */
+#define UET_LINK_MAX_PACKET 8320 /* 8 KiB of payload, and UET's headers */
+
+struct uet_link_attr {
+	bool up;
+	uint32_t mtu; /* of an IP packet */
+	uint32_t speed_mbps; /* 0 if unknown, or if there is no wire */
+	uint8_t mac[6];
+	uint16_t vlan; /* 0 if none */
+	uint32_t ifindex; /* 0 if the kernel has no such interface */
+	char ifname[IF_NAMESIZE];
+	/* The GID table: IPv4 first, then global IPv6, then link-local. */
+	struct uet_ip addrs[UET_LINK_MAX_ADDRS];
+	unsigned int num_addrs;
+};
+
+/* Packets that came by one route, end to end. All but the last are seg_len. */
+struct uet_rx_burst {
+	struct uet_route route;
+	const uint8_t *data;
+	uint32_t len;
+	uint32_t seg_len;
+};
+
+#define UET_LINK_COUNTERS(X)                                              \
+	X(tx_bursts) /* system calls or doorbells that sent */            \
+	X(tx_dropped) /* no route, no neighbour, refused by the kernel */ \
+	X(rx_bursts)                                                      \
+	X(rx_dropped) /* not for us, or malformed below UET */            \
+	X(injected_drops)                                                 \
+	X(injected_duplicates)                                            \
+	X(injected_delays)                                                \
+	X(injected_corruptions)
+
+struct uet_link_counters {
+#define X(name) uint64_t name;
+	UET_LINK_COUNTERS(X)
+#undef X
+};
+
+struct uet_link;
+
+struct uet_link_ops {
+	/* Frees a link that is not started. */
+	void (*destroy)(struct uet_link *link);
+
+	/* The present state. Works before start(), and claims nothing. */
+	int (*query)(struct uet_link *link, struct uet_link_attr *attr);
+
+	/*
+	 * Returns a descriptor, the link's own, that becomes readable when
+	 * query() may have a new answer; the next query() drains it. -1 if
+	 * there is none yet: ask again after start(). Claims nothing.
+	 */
+	int (*watch)(struct uet_link *link);
+
+	/* Takes the NIC or whatever else is needed; fills the fields below. */
+	int (*start)(struct uet_link *link);
+
+	/*
+	 * Undoes start(). If @forked, this is a child of the process that
+	 * started the link: drop descriptors and mappings, and leave the
+	 * device and the sockets, which the parent still uses, untouched.
+	 */
+	void (*stop)(struct uet_link *link, bool forked);
+
+	/* Takes one more pid_on_fep, and its ports, until stop(). */
+	int (*claim_pid)(struct uet_link *link, uint16_t *pid);
+
+	/* Starts or stops receiving a group's packets to UET_UDP_PORT. */
+	int (*set_multicast)(struct uet_link *link, const struct uet_ip *group,
+			     bool member);
+
+	/*
+	 * Returns room for a UDP payload of @len bytes, or NULL if the link is
+	 * full for now; deadline() then says when to try again. The packet
+	 * exists only after tx_commit(): another tx_reserve() takes the room
+	 * back. route->sport is a port of a claimed pid. @cache may be NULL.
+	 */
+	uint8_t *(*tx_reserve)(struct uet_link *link,
+			       const struct uet_route *route,
+			       struct uet_header_cache *cache, uint32_t len);
+	void (*tx_commit)(struct uet_link *link);
+
+	/*
+	 * Sends what is committed, in order; a link may also do so sooner.
+	 * Cheap when there is nothing.
+	 */
+	void (*tx_flush)(struct uet_link *link, uint64_t now_ns);
+
+	/*
+	 * Does the link's periodic work, and returns how many bursts it put in
+	 * @bursts. Their data stays valid, across the tx calls, until the next
+	 * receive().
+	 */
+	unsigned int (*receive)(struct uet_link *link, uint64_t now_ns,
+				struct uet_rx_burst *bursts, unsigned int max);
+
+	/*
+	 * When receive() and tx_flush() must next be called though nothing
+	 * arrives: 0 for at once, or UET_NEVER. No system call.
+	 */
+	uint64_t (*deadline)(struct uet_link *link);
+
+	/*
+	 * Says whether anybody sleeps on rx_fd. While @on, rx_fd is readable
+	 * whenever receive() has something, and receive() returning 0 leaves it
+	 * quiet. Otherwise the link may spare itself the interrupts.
+	 */
+	void (*set_wakeups)(struct uet_link *link, bool on);
+};
+
+struct uet_link {
+	const struct uet_link_ops *ops;
+	struct uet_port_plan ports;
+	struct uet_link_counters *counters; /* shared with its wrappers */
+
+	/* Set by start(), and fixed until stop(). */
+	/*
+	 * How much may wait for receive() without loss, counting a packet as
+	 * its length plus UET_RX_PACKET_COST.
+	 */
+	uint32_t rx_capacity;
+	/* The most that travels well on one path in one go. */
+	uint32_t burst_bytes;
+	uint32_t burst_packets;
+
+	/*
+	 * To sleep on. Valid after the first claim_pid(). claim_pid() and
+	 * set_multicast() may replace it, but leave the old one open.
+	 */
+	int rx_fd;
+};
+
+/*
+ * Makes the link that @spec names, under its wrappers, and takes its options.
+ * Checks what can be checked without claiming anything.
+ */
+int uet_link_create(struct uet_spec *spec, struct uet_link **link);
+
+/*
+ * The SPECs of this process's devices, in order: from UET_LINKS, or else the
+ * defaults. The array ends with NULL, and is one allocation to free().
+ */
+int uet_link_specs(char ***specs);
+
+#endif

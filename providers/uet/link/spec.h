@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB */
+/*
+ * A link SPEC: KIND:TARGET[,key=value]...
+ *
+ * Each layer takes the options that it knows, and what nobody took is an
+ * error. A function that fails has logged one line with the SPEC, the cause and
+ * the fix, and returns a positive errno.
+ */
+#ifndef UET_LINK_SPEC_H
+#define UET_LINK_SPEC_H
+
+#include "util/util.h"
+
+#define UET_SPEC_MAX_LEN 1024
+#define UET_SPEC_MAX_OPTIONS 32
+
+struct uet_spec {
+	char text[UET_SPEC_MAX_LEN]; /* as given, for messages */
+	const char *kind;
+	const char *target;
+	struct uet_spec_option {
+		const char *key;
+		const char *value;
+		bool taken;
+	} options[UET_SPEC_MAX_OPTIONS];
+	unsigned int num_options;
+	char storage[UET_SPEC_MAX_LEN];
+};
+
+int uet_spec_parse(struct uet_spec *spec, const char *text);
+
+/* The value of @key, or NULL. */
+const char *uet_spec_string(struct uet_spec *spec, const char *key);
+
+/* These leave *@value, the caller's default, alone if @key is absent. */
+int uet_spec_uint(struct uet_spec *spec, const char *key, uint32_t min,
+		  uint32_t max, uint32_t *value);
+
+/* @choices ends with NULL; *@value becomes an index into it. */
+int uet_spec_choice(struct uet_spec *spec, const char *key,
+		    const char *const *choices, unsigned int *value);
+
+/* Fails if there is an option that nobody took. */
+int uet_spec_finish(const struct uet_spec *spec);
+
+#endif
