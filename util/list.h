@@ -65,17 +65,17 @@ static inline void list_del(struct list *node)
 	((node) == (list) ? NULL :                  \
 			    container_of(node, __typeof__(*(pos)), member))
 
-#define list_for_each(list, pos, member)                                  \
-	for ((pos) = list_entry_or_null(list, (list)->next, pos, member); \
-	     (pos);                                                       \
-	     (pos) = list_entry_or_null(list, (pos)->member.next, pos, member))
+#define list_for_each(list, pos, member)                                      \
+	for ((pos) = list_entry_or_null(list, (list)->next, pos, member);     \
+	     (pos); (pos) = list_entry_or_null(list, (pos)->member.next, pos, \
+					       member))
 
 /* As list_for_each(), but the body may remove @pos. */
-#define list_for_each_safe(list, pos, tmp, member)                             \
-	for ((pos) = list_entry_or_null(list, (list)->next, pos, member);      \
-	     (pos) && ((tmp) = list_entry_or_null(list, (pos)->member.next,    \
-						  pos, member),                \
-		       true);                                                  \
+#define list_for_each_safe(list, pos, tmp, member)                          \
+	for ((pos) = list_entry_or_null(list, (list)->next, pos, member);   \
+	     (pos) && ((tmp) = list_entry_or_null(list, (pos)->member.next, \
+						  pos, member),             \
+		      true);                                                \
 	     (pos) = (tmp))
 
 #endif

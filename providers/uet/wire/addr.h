@@ -58,7 +58,7 @@ struct uet_route {
 	uint16_t sport;
 	uint16_t dport;
 	uint32_t flow_label; /* IPv6 only */
-	uint8_t tos; /* DSCP and ECN */
+	uint8_t tos;	     /* DSCP and ECN */
 	uint8_t hop_limit;
 	uint16_t priority; /* for a VLAN tag, 0 to 7 */
 };
@@ -98,7 +98,7 @@ struct uet_header_cache {
 struct uet_port_plan {
 	uint16_t base;
 	uint16_t paths; /* ports in a block: a power of two */
-	uint16_t pids; /* blocks */
+	uint16_t pids;	/* blocks */
 	/* Receive on UET_UDP_PORT alone, from any source port. */
 	bool standard;
 };
@@ -118,8 +118,8 @@ static inline uint16_t uet_dest_port(const struct uet_port_plan *plan,
 /* The pid_on_fep whose block holds @port, or -1. */
 static inline int uet_port_pid(const struct uet_port_plan *plan, uint16_t port)
 {
-	unsigned int pid = (unsigned int)(port - plan->base) >>
-			   __builtin_ctz(plan->paths);
+	unsigned int pid =
+		(unsigned int)(port - plan->base) >> __builtin_ctz(plan->paths);
 
 	return pid < plan->pids ? (int)pid : -1;
 }

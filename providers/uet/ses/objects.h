@@ -1,0 +1,222 @@
+/* SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB */
+/*
+ * The objects that SES works on. Their owner allocates each one zeroed, fills
+ * in the first group of fields, and hands it over with a call in ses.h. Only
+ * the atomic fields may be touched without the engine's lock.
+ */
+#ifndef UET_SES_OBJECTS_H
+#define UET_SES_OBJECTS_H
+
+#include <stdatomic.h>
+
+#include "uetdv.h"
+#include "util/list.h"
+#include "wire/addr.h"
+
+#define UET_MAX_QP 16384
+#define UET_MAX_WR 32768
+#define UET_MAX_SGE 16
+#define UET_MAX_INLINE 512
+#define UET_MAX_CQE (1 << 20)
+#define UET_MAX_MR (1 << 20)
+#define UET_MAX_MW (1 << 20)
+#define UET_MAX_SRQ 16384
+#define UET_MAX_AH (1 << 20)
+#define UET_MAX_RD_ATOMIC 128
+#define UET_MAX_MSG_SIZE (UINT32_C(1) << 31)
+#define UET_MAX_MCAST_GROUPS 256
+#define UET_MAX_MCAST_QPS 256 /* in a group */
+
+#define UET_PSN_MASK 0xffffffU /* a verbs PSN */
+#define UET_QPN_MASK 0xffffffU
+#define UET_MULTICAST_QPN 0xffffffU
+
+struct uet_pdc;
+struct uet_flow;
+
+/* A ring of WQEs. */
+struct uet_ses_wq {
+	uint8_t *ring;
+	uint32_t entries; /* a power of two, or 0 if there is no ring */
+	uint32_t stride;
+	/* The owner writes WQEs, then stores this, sequentially consistent. */
+	_Atomic uint32_t posted;
+
+	/*
+	 * SES has no more use for a receive WQE before this one. It reads a
+	 * send WQE until that is complete.
+	 */
+	_Atomic uint32_t fetched;
+};
+
+static inline void *uet_ses_wqe(const struct uet_ses_wq *wq, uint32_t index)
+{
+	return wq->ring + (size_t)(index & (wq->entries - 1)) * wq->stride;
+}
+
+enum uet_cq_arm {
+	UET_CQ_UNARMED,
+	UET_CQ_ARMED_SOLICITED,
+	UET_CQ_ARMED,
+};
+
+/* The callbacks, here and below, run under the engine's lock. */
+struct uet_ses_cq {
+	struct uetdv_cqe *ring; /* zeroed */
+	uint32_t entries;	/* a power of two */
+	bool ignore_overrun;	/* a CQE with no room is dropped in silence */
+	void (*notify)(struct uet_ses_cq *cq); /* armed, and now no longer */
+	void (*event)(struct uet_ses_cq *cq, enum ibv_event_type type);
+	enum uet_cq_arm arm;
+	_Atomic uint32_t consumed;
+
+	/*
+	 * These two are equal whenever the lock is free. The owner may then
+	 * move entries, or replace the ring, and set both.
+	 */
+	uint32_t produced;
+	uint32_t published;
+	bool overrun;
+	struct list unpublished;
+};
+
+struct uet_tag_list;
+
+struct uet_ses_srq {
+	struct uet_ses_wq wq;
+	const void *pd;
+	uint32_t limit;	       /* set to 0 when its event fires */
+	const void *xrcd;      /* XRC */
+	struct uet_ses_cq *cq; /* XRC and tag matching */
+	void (*event)(struct uet_ses_srq *srq, enum ibv_event_type type);
+
+	uint32_t num;
+};
+
+enum uet_region_kind {
+	UET_REGION_MR,
+	UET_REGION_MW_TYPE_1,
+	UET_REGION_MW_TYPE_2,
+};
+
+/* Beside enum ibv_access_flags: RUDI may reach the region. */
+#define UET_ACCESS_IDEMPOTENT (1U << 31)
+
+/*
+ * A memory region, or a window onto one. For a window the owner sets only the
+ * kind and the PD. It may change a region that has no windows at any time.
+ */
+struct uet_ses_region {
+	enum uet_region_kind kind;
+	const void *pd;
+	uintptr_t base; /* where iova lies in this process */
+	uint64_t iova;
+	uint64_t length;
+	uint32_t access; /* with IBV_ACCESS_ON_DEMAND, pages may be missing */
+
+	uint32_t key;		       /* lkey and rkey; never 0 */
+	uint32_t windows;	       /* bound to this region */
+	struct uet_ses_region *parent; /* of a bound window */
+	struct uet_ses_qp *qp;	       /* of a bound window of type 2 */
+	struct list on_qp;
+};
+
+/* In a route, the owner leaves the ports and the ECN bits zero. */
+struct uet_ses_ah {
+	const void *pd;
+	struct uet_route route;
+
+	uint32_t num;
+	struct uet_header_cache cache;
+};
+
+/* How a connected QP's requests travel. */
+enum uet_qp_mode {
+	UET_QP_RUD,
+	UET_QP_ROD,
+	UET_QP_RUDI, /* WRITE and READ alone, at least once, in any order */
+};
+
+/* The owner may change these whenever verbs allows it. */
+struct uet_ses_qp_attr {
+	uint32_t access;
+	uint32_t qkey;
+	uint32_t dest_qpn;
+	struct uet_route route;
+	uint32_t mtu;	 /* in bytes, and no more than the link carries */
+	uint32_t sq_psn; /* read on the way from RTR to RTS */
+	uint32_t rq_psn; /* read on the way from INIT to RTR */
+	uint8_t timeout;
+	uint8_t retry_cnt;
+	uint8_t rnr_retry;
+	uint8_t min_rnr_timer;
+	uint8_t max_rd_atomic;
+	bool notify_drained;
+	enum uet_qp_mode mode;
+};
+
+/* A QP's sending half. */
+struct uet_ses_initiator {
+	struct uet_pdc *pdc;
+	struct list flows; /* fetched and not yet complete, oldest first */
+	struct list reads; /* those of them that await read data */
+	uint32_t next_psn;
+	uint32_t generation; /* the peer's */
+	uint16_t next_message_id;
+	uint16_t fetching; /* READs and atomics that await their data */
+	bool opened;	   /* the peer has accepted a PDC in this life */
+	bool halted;	   /* a flow has failed: fetch no more */
+	bool draining;
+	struct list stalled; /* waits for room on the link, or for a PDC */
+};
+
+/* A receive WQE that has left its ring. */
+struct uet_ses_recv {
+	struct uet_ses_cq *cq; /* NULL if there is none */
+	struct uet_ses_srq *srq;
+	const void *pd;
+	uint64_t wr_id;
+	uint32_t wqe_index;
+	uint32_t num_sge;
+	struct uetdv_data_seg sge[UET_MAX_SGE];
+};
+
+/* A QP's receiving half. */
+struct uet_ses_target {
+	struct uet_pdc *pdc;
+	struct uet_flow *flow; /* the message being received */
+	struct list reads;     /* whose data is not yet acknowledged */
+	uint32_t num_reads;
+	uint32_t next_psn; /* while there is no PDC */
+	bool opened;
+	bool established; /* has seen a packet in this life */
+	struct uet_ses_recv recv;
+};
+
+struct uet_ses_qp {
+	enum ibv_qp_type type;
+	const void *pd;	  /* NULL for XRC_RECV */
+	const void *xrcd; /* XRC_RECV */
+	struct uet_ses_wq sq;
+	struct uet_ses_wq rq;
+	struct uet_ses_cq *send_cq;
+	struct uet_ses_cq *recv_cq;
+	struct uet_ses_srq *srq;
+	bool block_own_multicast;
+	void (*event)(struct uet_ses_qp *qp, enum ibv_event_type type);
+	struct uet_ses_qp_attr attr;
+
+	/* SES moves it too: to ERR, or SQE for UC and UD, on an error. */
+	_Atomic enum ibv_qp_state state;
+	struct uet_ses *ses;
+	uint32_t num;
+	uint32_t generation;
+	struct uet_ses_initiator initiator;
+	struct uet_ses_target target;
+	struct list windows;
+	unsigned int num_groups; /* multicast groups that it is attached to */
+	struct list overran;	 /* lost a CQE, and must fail */
+	struct list all;
+};
+
+#endif
