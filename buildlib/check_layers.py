@@ -36,13 +36,13 @@ PURE_HEADERS = {
     "assert.h", "endian.h", "errno.h", "inttypes.h", "limits.h", "math.h",
     "stdalign.h", "stdarg.h", "stdatomic.h", "stdbool.h", "stddef.h",
     "stdint.h", "stdlib.h", "string.h", "infiniband/verbs.h", "isa-l/crc.h",
-    "linux/types.h", "uthash.h",
+    "linux/types.h", "netinet/in.h", "uthash.h",
 }
 
 # Impure calls that those headers declare or drag in, and our log.
 IMPURE_CALL = re.compile(
     r"(?<![\w.>])(clock_gettime|gettimeofday|time|clock|getenv|rand|random|"
-    r"syscall|pthread_\w+|uet_(?:log|err|warn|info|debug))\(")
+    r"socket|syscall|pthread_\w+|uet_(?:log|err|warn|info|debug))\(")
 INCLUDE = re.compile(r'^\s*#\s*include\s*[<"](.+?)[>"]')
 
 

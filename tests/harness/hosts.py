@@ -10,8 +10,8 @@ import json
 import os
 import pwd
 import subprocess
-from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
 from .process import TIMEOUT_S, Failure, Process, Result, wait_until
@@ -63,22 +63,30 @@ class Host:
         return Result(argv, done.returncode, done.stdout,
                       done.stderr).check().stdout
 
-    def set_loss(self, percent: float) -> None:
-        """Drops arriving UDP at random. A GSO burst counts as one packet."""
+    @contextmanager
+    def loss(self, percent: float, match: str = "") -> Iterator[None]:
+        """Drops at random the arriving UDP that an nftables `match` selects.
+
+        To nftables a whole GSO burst is one packet.
+        """
+        kept = round((100 - percent) * 100)
         self.admin("nft", "-f", "-", stdin=f"""
-            flush ruleset
             table inet loss {{
                 counter dropped {{}}
                 chain input {{
                     type filter hook input priority 0
-                    meta l4proto udp \
-                        numgen random mod 10000 < {round(percent * 100)} \
+                    meta l4proto udp {match} \
+                        numgen random mod 10000 >= {kept} \
                         counter name dropped drop
                 }}
             }}""")
+        try:
+            yield
+        finally:
+            self.admin("nft", "delete", "table", "inet", "loss")
 
     def dropped(self) -> int:
-        """How many packets nftables has dropped since set_loss()."""
+        """Inside loss(), how many packets it has dropped."""
         listing = self.admin("nft", "-j", "list", "counter", "inet", "loss",
                              "dropped")
         return int(json.loads(listing)["nftables"][-1]["counter"]["packets"])

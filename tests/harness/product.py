@@ -75,19 +75,24 @@ class Product:
             return process.wait(timeout).check()
 
     @contextmanager
-    def start_pair(self, server_host: Host, client_host: Host,
-                   argv: Sequence[str],
-                   options: str = "") -> Iterator[tuple[Process, Process]]:
-        """Starts `ARGV -p PORT`, and then `ARGV -p PORT SERVER`.
+    def start_server(self, host: Host, argv: Sequence[str],
+                     options: str = "") -> Iterator[tuple[Process, list[str]]]:
+        """Starts `ARGV -p PORT`. Gives it, listening, and its client's argv.
 
         That is how perftest and rdma-core's pingpongs meet.
         """
         port = free_port()
         argv = [*argv, "-p", str(port)]
-        with self.start(server_host, argv, options) as server:
+        with self.start(host, argv, options) as server:
             server.wait_for_port(port)
-            with self.start(client_host, [*argv, server_host.ipv4],
-                            options) as client:
+            yield server, [*argv, host.ipv4]
+
+    @contextmanager
+    def start_pair(self, server_host: Host, client_host: Host,
+                   argv: Sequence[str],
+                   options: str = "") -> Iterator[tuple[Process, Process]]:
+        with self.start_server(server_host, argv, options) as (server, dial):
+            with self.start(client_host, dial, options) as client:
                 yield server, client
 
     def run_pair(self, server_host: Host, client_host: Host,
