@@ -1,0 +1,207 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/*
+ * What idle RC QPs cost: the time of an empty poll of their CQ, and resident
+ * memory. Public verbs cannot tell a ring's size, so the rings are the smallest
+ * possible and count too: the figure is an upper bound on the rest.
+ */
+#include <err.h>
+#include <infiniband/verbs.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "bench/median.h"
+#include "util/clock.h"
+
+#define DEVICE "uet0"
+#define PORT 1
+#define BATCHES 501
+#define POLLS_PER_BATCH 1000
+#define COMPLETION_TIMEOUT_NS (10 * NSEC_PER_SEC)
+
+struct device {
+	struct ibv_pd *pd;
+	struct ibv_cq *cq;
+	union ibv_gid gid;
+};
+
+static void check(int error, const char *call)
+{
+	if (error)
+		errx(1, "%s: %s", call, strerror(error));
+}
+
+static void *made(void *object, const char *call)
+{
+	if (!object)
+		err(1, "%s", call);
+	return object;
+}
+
+static struct device open_device(void)
+{
+	struct ibv_device **list =
+		made(ibv_get_device_list(NULL), "ibv_get_device_list");
+	struct ibv_device **found = list;
+	struct ibv_context *context;
+	struct device dev;
+
+	while (*found && strcmp(ibv_get_device_name(*found), DEVICE))
+		found++;
+	if (!*found)
+		errx(1, "there is no " DEVICE ": run this under uet-run");
+	context = made(ibv_open_device(*found), "ibv_open_device");
+	ibv_free_device_list(list);
+
+	dev.pd = made(ibv_alloc_pd(context), "ibv_alloc_pd");
+	dev.cq =
+		made(ibv_create_cq(context, 4, NULL, NULL, 0), "ibv_create_cq");
+	if (ibv_query_gid(context, PORT, 0, &dev.gid))
+		err(1, "ibv_query_gid");
+	return dev;
+}
+
+static struct ibv_qp *create_qp(const struct device *dev)
+{
+	struct ibv_qp_init_attr attr = {
+		.send_cq = dev->cq,
+		.recv_cq = dev->cq,
+		.cap = { .max_send_wr = 1,
+			 .max_recv_wr = 1,
+			 .max_send_sge = 1,
+			 .max_recv_sge = 1 },
+		.qp_type = IBV_QPT_RC,
+		.sq_sig_all = 1,
+	};
+
+	return made(ibv_create_qp(dev->pd, &attr), "ibv_create_qp");
+}
+
+static void connect_qp(const struct device *dev, struct ibv_qp *qp,
+		       const struct ibv_qp *peer)
+{
+	static const struct {
+		enum ibv_qp_state state;
+		int mask;
+	} steps[] = {
+		{ IBV_QPS_INIT,
+		  IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS },
+		{ IBV_QPS_RTR, IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN |
+				       IBV_QP_RQ_PSN | IBV_QP_MIN_RNR_TIMER |
+				       IBV_QP_MAX_DEST_RD_ATOMIC },
+		{ IBV_QPS_RTS, IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT |
+				       IBV_QP_RNR_RETRY | IBV_QP_SQ_PSN |
+				       IBV_QP_MAX_QP_RD_ATOMIC },
+	};
+	struct ibv_qp_attr attr = {
+		.port_num = PORT,
+		.ah_attr = { .is_global = 1,
+			     .port_num = PORT,
+			     .grh = { .dgid = dev->gid, .hop_limit = 1 } },
+		.path_mtu = IBV_MTU_1024,
+		.dest_qp_num = peer->qp_num,
+		.max_dest_rd_atomic = 1,
+		.max_rd_atomic = 1,
+		.min_rnr_timer = 12,
+		.timeout = 14,
+		.retry_cnt = 7,
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(steps); i++) {
+		attr.qp_state = steps[i].state;
+		check(ibv_modify_qp(qp, &attr, IBV_QP_STATE | steps[i].mask),
+		      "ibv_modify_qp");
+	}
+}
+
+static void await_completion(const struct device *dev)
+{
+	uint64_t deadline_ns = uet_clock_ns() + COMPLETION_TIMEOUT_NS;
+	struct ibv_wc wc;
+	int count;
+
+	while (!(count = ibv_poll_cq(dev->cq, 1, &wc)))
+		if (uet_clock_ns() > deadline_ns)
+			errx(1, "a message did not complete");
+	if (count < 0)
+		errx(1, "ibv_poll_cq failed");
+	if (wc.status != IBV_WC_SUCCESS)
+		errx(1, "a message failed: %s", ibv_wc_status_str(wc.status));
+}
+
+static void send_message(const struct device *dev, struct ibv_qp *from,
+			 struct ibv_qp *to)
+{
+	struct ibv_send_wr send_wr = { .opcode = IBV_WR_SEND }, *bad_send;
+	struct ibv_recv_wr recv_wr = { 0 }, *bad_recv;
+
+	check(ibv_post_recv(to, &recv_wr, &bad_recv), "ibv_post_recv");
+	check(ibv_post_send(from, &send_wr, &bad_send), "ibv_post_send");
+	await_completion(dev);
+	await_completion(dev);
+}
+
+/* A message each way makes the state that is allocated on first use. */
+static void add_pair(const struct device *dev)
+{
+	struct ibv_qp *a = create_qp(dev), *b = create_qp(dev);
+
+	connect_qp(dev, a, b);
+	connect_qp(dev, b, a);
+	send_message(dev, a, b);
+	send_message(dev, b, a);
+}
+
+/* From the page tables: the counts in statm and status may lag. */
+static double resident_bytes(void)
+{
+	static const char path[] = "/proc/self/smaps_rollup", key[] = "Rss:";
+	FILE *file = made(fopen(path, "r"), path);
+	char line[256];
+
+	while (fgets(line, sizeof(line), file)) {
+		if (!strncmp(line, key, strlen(key))) {
+			fclose(file);
+			return strtod(line + strlen(key), NULL) * 1024;
+		}
+	}
+	errx(1, "%s has no %s line", path, key);
+}
+
+static double empty_poll_ns(const struct device *dev)
+{
+	uint64_t batch_ns[BATCHES];
+	struct ibv_wc wc;
+
+	for (int batch = 0; batch < BATCHES; batch++) {
+		uint64_t start_ns = uet_clock_ns();
+
+		for (int i = 0; i < POLLS_PER_BATCH; i++)
+			if (ibv_poll_cq(dev->cq, 1, &wc))
+				errx(1, "an idle CQ is not empty");
+		batch_ns[batch] = uet_clock_ns() - start_ns;
+	}
+	return (double)median(batch_ns, BATCHES) / POLLS_PER_BATCH;
+}
+
+int main(int argc, char **argv)
+{
+	long qps = argc == 2 ? strtol(argv[1], NULL, 10) : 0;
+	struct device dev;
+	double baseline;
+
+	if (qps < 4 || qps % 2)
+		errx(2, "usage: idle-qps COUNT, an even number from 4");
+	dev = open_device();
+
+	/* The first pair also pays for the engine, so it is the baseline. */
+	add_pair(&dev);
+	baseline = resident_bytes();
+	for (long count = 2; count < qps; count += 2)
+		add_pair(&dev);
+
+	printf("%.0f bytes a QP\n",
+	       (resident_bytes() - baseline) / (double)(qps - 2));
+	printf("%.1f ns a poll\n", empty_poll_ns(&dev));
+	return 0;
+}
