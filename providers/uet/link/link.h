@@ -14,16 +14,18 @@
 #include "link/spec.h"
 #include "wire/addr.h"
 
+#define UET_MAX_LINKS 16
 #define UET_LINK_MAX_ADDRS 16
-#define UET_LINK_MAX_PIDS 8 /* that one process may claim */
+#define UET_LINK_MAX_GROUPS 64	 /* multicast groups joined at once */
+#define UET_LINK_MAX_PIDS 8	 /* that one process may claim */
 #define UET_LINK_MAX_PACKET 8320 /* 8 KiB of payload, and UET's headers */
 
 struct uet_link_attr {
 	bool up;
-	uint32_t mtu; /* of an IP packet */
+	uint32_t mtu;	     /* of an IP packet */
 	uint32_t speed_mbps; /* 0 if unknown, or if there is no wire */
 	uint8_t mac[6];
-	uint16_t vlan; /* 0 if none */
+	uint16_t vlan;	  /* 0 if none */
 	uint32_t ifindex; /* 0 if the kernel has no such interface */
 	char ifname[IF_NAMESIZE];
 	/* The GID table: IPv4 first, then global IPv6, then link-local. */
@@ -40,7 +42,7 @@ struct uet_rx_burst {
 };
 
 #define UET_LINK_COUNTERS(X)                                              \
-	X(tx_bursts) /* system calls or doorbells that sent */            \
+	X(tx_bursts)  /* system calls or doorbells that sent */           \
 	X(tx_dropped) /* no route, no neighbour, refused by the kernel */ \
 	X(rx_bursts)                                                      \
 	X(rx_dropped) /* not for us, or malformed below UET */            \
@@ -84,7 +86,10 @@ struct uet_link_ops {
 	/* Takes one more pid_on_fep, and its ports, until stop(). */
 	int (*claim_pid)(struct uet_link *link, uint16_t *pid);
 
-	/* Starts or stops receiving a group's packets to UET_UDP_PORT. */
+	/*
+	 * Starts or stops receiving a group's packets to UET_UDP_PORT. Joins
+	 * are not counted: one leave undoes them all.
+	 */
 	int (*set_multicast)(struct uet_link *link, const struct uet_ip *group,
 			     bool member);
 
@@ -108,7 +113,7 @@ struct uet_link_ops {
 	/*
 	 * Does the link's periodic work, and returns how many bursts it put in
 	 * @bursts. Their data stays valid, across the tx calls, until the next
-	 * receive().
+	 * receive(). Fewer than @max does not mean that no more are waiting.
 	 */
 	unsigned int (*receive)(struct uet_link *link, uint64_t now_ns,
 				struct uet_rx_burst *bursts, unsigned int max);
@@ -131,6 +136,8 @@ struct uet_link {
 	const struct uet_link_ops *ops;
 	struct uet_port_plan ports;
 	struct uet_link_counters *counters; /* shared with its wrappers */
+	/* Set by a kind whose multicast does not come back to it. */
+	bool deaf_to_own_multicast;
 
 	/* Set by start(), and fixed until stop(). */
 	/*
@@ -157,7 +164,8 @@ int uet_link_create(struct uet_spec *spec, struct uet_link **link);
 
 /*
  * The SPECs of this process's devices, in order: from UET_LINKS, or else the
- * defaults. The array ends with NULL, and is one allocation to free().
+ * defaults. The array holds at most UET_MAX_LINKS, ends with NULL, and is one
+ * allocation to free().
  */
 int uet_link_specs(char ***specs);
 

@@ -13,6 +13,7 @@
 
 #define UET_SPEC_MAX_LEN 1024
 #define UET_SPEC_MAX_OPTIONS 32
+#define UET_SPEC_SEPARATORS " \t\n\v\f\r" /* between SPECs in a list */
 
 struct uet_spec {
 	char text[UET_SPEC_MAX_LEN]; /* as given, for messages */
@@ -25,9 +26,14 @@ struct uet_spec {
 	} options[UET_SPEC_MAX_OPTIONS];
 	unsigned int num_options;
 	char storage[UET_SPEC_MAX_LEN];
+	char known[UET_SPEC_MAX_LEN / 2]; /* the keys asked for, for messages */
 };
 
 int uet_spec_parse(struct uet_spec *spec, const char *text);
+
+/* Logs "link SPEC: " and the message, which gives the cause and the fix. */
+void uet_spec_error(const struct uet_spec *spec, const char *format, ...)
+	__attribute__((format(printf, 2, 3)));
 
 /* The value of @key, or NULL. */
 const char *uet_spec_string(struct uet_spec *spec, const char *key);
@@ -35,6 +41,11 @@ const char *uet_spec_string(struct uet_spec *spec, const char *key);
 /* These leave *@value, the caller's default, alone if @key is absent. */
 int uet_spec_uint(struct uet_spec *spec, const char *key, uint32_t min,
 		  uint32_t max, uint32_t *value);
+
+#define UET_SPEC_100_PERCENT 1000000000
+
+/* Reads "2", "0.5" or "0.5%" as a share of UET_SPEC_100_PERCENT. */
+int uet_spec_percent(struct uet_spec *spec, const char *key, uint32_t *value);
 
 /* @choices ends with NULL; *@value becomes an index into it. */
 int uet_spec_choice(struct uet_spec *spec, const char *key,
