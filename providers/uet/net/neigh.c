@@ -1,0 +1,139 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+#include "net/neigh.h"
+
+/* Spreads consecutive addresses, the usual case, perfectly. */
+static struct uet_neigh *set_of(struct uet_neigh_table *table,
+				const struct uet_ip *ip)
+{
+	size_t hash = 0;
+
+	for (size_t i = 0; i < sizeof(ip->bytes); i++)
+		hash ^= ip->bytes[i];
+	return &table->entries[hash % UET_NEIGH_SETS * UET_NEIGH_WAYS];
+}
+
+static void next_epoch(struct uet_neigh_table *table)
+{
+	if (!++table->epoch)
+		table->epoch = 1;
+}
+
+static bool has_timer(const struct uet_neigh *neigh)
+{
+	return neigh->state > UET_NEIGH_STALE;
+}
+
+static void enter(struct uet_neigh_table *table, struct uet_neigh *neigh,
+		  enum uet_neigh_state state, uint64_t due_ns)
+{
+	/* Only in these two states is the MAC out in header caches. */
+	if (neigh->state >= UET_NEIGH_PROBE && state < UET_NEIGH_PROBE)
+		next_epoch(table);
+
+	neigh->state = state;
+	neigh->probes = 0;
+	neigh->due_ns = due_ns;
+	if (has_timer(neigh))
+		table->due_ns = min_u64(table->due_ns, due_ns);
+}
+
+/* The entry that is least missed among those where @ip can go. */
+static struct uet_neigh *victim(struct uet_neigh_table *table,
+				const struct uet_ip *ip)
+{
+	struct uet_neigh *set = set_of(table, ip);
+	struct uet_neigh *best = set;
+
+	for (struct uet_neigh *n = set + 1; n < set + UET_NEIGH_WAYS; n++)
+		if (n->state < best->state ||
+		    (n->state == best->state && n->due_ns < best->due_ns))
+			best = n;
+	return best;
+}
+
+void uet_neigh_init(struct uet_neigh_table *table, uint32_t first_epoch)
+{
+	memset(table, 0, sizeof(*table));
+	table->epoch = first_epoch;
+	table->due_ns = UET_NEVER;
+	next_epoch(table);
+}
+
+struct uet_neigh *uet_neigh_find(struct uet_neigh_table *table,
+				 const struct uet_ip *ip)
+{
+	struct uet_neigh *set = set_of(table, ip);
+
+	for (struct uet_neigh *n = set; n < set + UET_NEIGH_WAYS; n++)
+		if (n->state != UET_NEIGH_FREE && uet_ip_equal(&n->ip, ip))
+			return n;
+	return NULL;
+}
+
+const struct uet_mac *uet_neigh_use(struct uet_neigh_table *table,
+				    const struct uet_ip *ip)
+{
+	struct uet_neigh *neigh = uet_neigh_find(table, ip);
+
+	if (!neigh) {
+		neigh = victim(table, ip);
+		neigh->ip = *ip;
+		enter(table, neigh, UET_NEIGH_INCOMPLETE, 0);
+	} else if (neigh->state == UET_NEIGH_STALE) {
+		enter(table, neigh, UET_NEIGH_PROBE, 0);
+	}
+	return neigh->state == UET_NEIGH_INCOMPLETE ? NULL : &neigh->mac;
+}
+
+void uet_neigh_learn(struct uet_neigh_table *table, const struct uet_ip *ip,
+		     const struct uet_mac *mac, enum uet_neigh_news news,
+		     uint64_t now_ns)
+{
+	struct uet_neigh *neigh = uet_neigh_find(table, ip);
+
+	if (uet_mac_is_group(mac))
+		return;
+
+	if (!neigh) {
+		neigh = victim(table, ip);
+		/* Strangers cannot push out a neighbour that is in use. */
+		if (news != UET_NEIGH_ASKED || has_timer(neigh))
+			return;
+		neigh->ip = *ip;
+	}
+	if (neigh->state < UET_NEIGH_PROBE ||
+	    !uet_mac_equal(&neigh->mac, mac)) {
+		neigh->mac = *mac;
+		enter(table, neigh, UET_NEIGH_STALE, now_ns);
+	}
+	if (news == UET_NEIGH_ANSWERED)
+		enter(table, neigh, UET_NEIGH_REACHABLE,
+		      now_ns + UET_NEIGH_REACHABLE_NS);
+}
+
+void uet_neigh_expire(struct uet_neigh_table *table, uint64_t now_ns,
+		      void (*solicit)(void *arg, const struct uet_ip *ip),
+		      void *arg)
+{
+	if (now_ns < table->due_ns)
+		return;
+
+	table->due_ns = UET_NEVER;
+	for (size_t i = 0; i < ARRAY_SIZE(table->entries); i++) {
+		struct uet_neigh *neigh = &table->entries[i];
+
+		if (has_timer(neigh) && neigh->due_ns <= now_ns) {
+			if (neigh->state == UET_NEIGH_REACHABLE) {
+				enter(table, neigh, UET_NEIGH_STALE, now_ns);
+			} else if (neigh->probes == UET_NEIGH_PROBES) {
+				enter(table, neigh, UET_NEIGH_FREE, now_ns);
+			} else {
+				solicit(arg, &neigh->ip);
+				neigh->probes++;
+				neigh->due_ns = now_ns + UET_NEIGH_RETRY_NS;
+			}
+		}
+		if (has_timer(neigh))
+			table->due_ns = min_u64(table->due_ns, neigh->due_ns);
+	}
+}
