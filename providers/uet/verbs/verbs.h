@@ -17,9 +17,10 @@
  */
 struct ibv_device *const *uet_get_devices(void);
 
-/* Both take anybody's object. */
+/* These take anybody's object. */
 bool uet_owns_device(const struct ibv_device *device);
 bool uet_owns_context(const struct ibv_context *context);
+bool uet_owns_cmd_fd(int cmd_fd);
 
 __be64 uet_get_device_guid(struct ibv_device *device);
 int uet_get_device_index(struct ibv_device *device);
@@ -115,11 +116,7 @@ struct ibv_ah *uet_create_ah_from_wc(struct ibv_pd *pd, struct ibv_wc *wc,
 				     struct ibv_grh *grh, uint8_t port_num);
 int uet_destroy_ah(struct ibv_ah *ah);
 
-/*
- * Not supported: these fail with EOPNOTSUPP, or do nothing. No descriptor
- * stands for a context of ours (cmd_fd is -1), so ibv_import_device() is never
- * ours to answer.
- */
+/* Not supported: these fail with EOPNOTSUPP, or do nothing. */
 int uet_resolve_eth_l2_from_gid(struct ibv_context *context,
 				struct ibv_ah_attr *attr,
 				uint8_t eth_mac[ETHERNET_LL_SIZE],
@@ -127,6 +124,7 @@ int uet_resolve_eth_l2_from_gid(struct ibv_context *context,
 struct ibv_mr *uet_reg_dmabuf_mr(struct ibv_pd *pd, uint64_t offset,
 				 size_t length, uint64_t iova, int fd,
 				 int access);
+struct ibv_context *uet_import_device(int cmd_fd);
 struct ibv_pd *uet_import_pd(struct ibv_context *context, uint32_t pd_handle);
 struct ibv_mr *uet_import_mr(struct ibv_pd *pd, uint32_t mr_handle);
 struct ibv_dm *uet_import_dm(struct ibv_context *context, uint32_t dm_handle);
