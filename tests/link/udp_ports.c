@@ -95,10 +95,12 @@ static void takes_only_a_whole_free_block(void **state)
 static void names_the_descriptor_limit(void **state)
 {
 	struct end end = open_end("udp:lo");
+	int lowest_free = dup(STDERR_FILENO);
 	struct rlimit old, low;
 
+	close(lowest_free);
 	assert_int_equal(getrlimit(RLIMIT_NOFILE, &old), 0);
-	low = (struct rlimit){ count_fds(0) + 5, old.rlim_max };
+	low = (struct rlimit){ lowest_free + 5, old.rlim_max };
 	assert_int_equal(setrlimit(RLIMIT_NOFILE, &low), 0);
 	assert_claim_fails(end.link, EMFILE, "ulimit -n");
 	assert_int_equal(setrlimit(RLIMIT_NOFILE, &old), 0);

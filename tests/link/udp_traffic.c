@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /* Packets through the udp: link. */
-#include <sys/socket.h>
+#include <linux/in6.h>
+#include <netinet/in.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -149,6 +150,28 @@ static void carries_marks(void **state)
 			route.flow_label = n % 2 ? 0xabcde : 0;
 		assert_delivers(near, far, route);
 	}
+}
+
+static void does_without_a_label_it_may_not_use(void **state)
+{
+	struct in6_flowlabel_req lease = {
+		.flr_label = htonl(0x123),
+		.flr_action = IPV6_FL_A_GET,
+		.flr_share = IPV6_FL_S_EXCL,
+		.flr_flags = IPV6_FL_F_CREATE,
+	};
+	int fd = socket(AF_INET6, SOCK_DGRAM, 0);
+
+	memcpy(&lease.flr_dst, &routes[1].dst, sizeof(lease.flr_dst));
+	assert_int_equal(setsockopt(fd, SOL_IPV6, IPV6_FLOWLABEL_MGR, &lease,
+				    sizeof(lease)),
+			 0);
+	routes[1].flow_label = 0x456;
+	put_many(&routes[1], 0, 3, 100);
+	flush(near);
+	expect(far, 0, 3);
+	assert_int_equal(inbox.packets[0].route.flow_label, 0);
+	close(fd);
 }
 
 /* The firewall passes only packets whose priority is their hop limit less 1. */
@@ -386,6 +409,7 @@ int main(void)
 		pair_test(stays_within_a_host),
 		pair_test(works_without_ipv6),
 		pair_test(carries_marks),
+		pair_test(does_without_a_label_it_may_not_use),
 		pair_test(sets_priority_and_df),
 		pair_test(forms_bursts),
 		pair_test(sends_a_full_burst_at_once),

@@ -305,10 +305,12 @@ int uet_udp_set_multicast(struct uet_link *link, const struct uet_ip *ip,
 			  bool member)
 {
 	struct udp_link *udp = to_udp(link);
+	struct udp_group *joined = udp_find_group(udp, ip);
 	int err;
 
 	if (!member) {
-		leave_group(udp, udp_find_group(udp, ip));
+		if (joined)
+			leave_group(udp, joined);
 		return 0;
 	}
 	if (udp->family == AF_INET && !uet_ip_is_v4(ip)) {
