@@ -1,0 +1,241 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/*
+ * The ibv_wr_*() interface. A builder starts a WQE and the setters fill it in.
+ * After an error they do nothing, and ibv_wr_complete() posts none of the
+ * batch.
+ */
+#include "verbs/wqe.h"
+
+static struct uet_qp *from_ex(struct ibv_qp_ex *ex)
+{
+	return container_of(ex, struct uet_qp, ex);
+}
+
+static void check(struct uet_qp *qp, int err)
+{
+	if (unlikely(err)) {
+		qp->batch.err = err;
+		qp->batch.wqe = NULL;
+	}
+}
+
+static void wr_start(struct ibv_qp_ex *ex)
+{
+	struct uet_qp *qp = from_ex(ex);
+
+	queue_lock(&qp->sq.lock);
+	qp->batch = (struct uet_wr_batch){ .head = wq_head(&qp->sq) };
+}
+
+static void wr_abort(struct ibv_qp_ex *ex)
+{
+	queue_unlock(&from_ex(ex)->sq.lock);
+}
+
+static int wr_complete(struct ibv_qp_ex *ex)
+{
+	struct uet_qp *qp = from_ex(ex);
+	int err = qp->batch.err;
+
+	if (unlikely(err))
+		wr_abort(ex);
+	else
+		sq_submit(qp, qp->batch.head);
+	return set_errno(err);
+}
+
+/* Returns NULL if the batch has failed. */
+static inline struct uetdv_send_wqe *build(struct ibv_qp_ex *ex,
+					   enum ibv_wr_opcode opcode)
+{
+	struct uet_qp *qp = from_ex(ex);
+	struct uet_wr_batch *batch = &qp->batch;
+
+	if (likely(!batch->err))
+		check(qp, wqe_start(qp, batch->head++, opcode, ex->wr_id,
+				    ex->wr_flags, &batch->wqe));
+	return batch->wqe;
+}
+
+static inline struct uetdv_send_wqe *build_remote(struct ibv_qp_ex *ex,
+						  enum ibv_wr_opcode opcode,
+						  uint32_t rkey, uint64_t addr)
+{
+	struct uetdv_send_wqe *wqe = build(ex, opcode);
+
+	if (wqe)
+		wqe_set_remote(wqe, rkey, addr);
+	return wqe;
+}
+
+static void wr_send(struct ibv_qp_ex *ex)
+{
+	build(ex, IBV_WR_SEND);
+}
+
+static void wr_send_imm(struct ibv_qp_ex *ex, __be32 imm_data)
+{
+	struct uetdv_send_wqe *wqe = build(ex, IBV_WR_SEND_WITH_IMM);
+
+	if (wqe)
+		wqe_set_imm(wqe, imm_data);
+}
+
+static void wr_send_inv(struct ibv_qp_ex *ex, uint32_t rkey)
+{
+	struct uetdv_send_wqe *wqe = build(ex, IBV_WR_SEND_WITH_INV);
+
+	if (wqe)
+		wqe_set_inv(wqe, rkey);
+}
+
+static void wr_send_tso(struct ibv_qp_ex *ex, void *hdr, uint16_t hdr_sz,
+			uint16_t mss)
+{
+	check(from_ex(ex), EOPNOTSUPP);
+}
+
+static void wr_rdma_write(struct ibv_qp_ex *ex, uint32_t rkey, uint64_t addr)
+{
+	build_remote(ex, IBV_WR_RDMA_WRITE, rkey, addr);
+}
+
+static void wr_rdma_write_imm(struct ibv_qp_ex *ex, uint32_t rkey,
+			      uint64_t addr, __be32 imm_data)
+{
+	struct uetdv_send_wqe *wqe =
+		build_remote(ex, IBV_WR_RDMA_WRITE_WITH_IMM, rkey, addr);
+
+	if (wqe)
+		wqe_set_imm(wqe, imm_data);
+}
+
+static void wr_rdma_read(struct ibv_qp_ex *ex, uint32_t rkey, uint64_t addr)
+{
+	build_remote(ex, IBV_WR_RDMA_READ, rkey, addr);
+}
+
+static void wr_atomic_cmp_swp(struct ibv_qp_ex *ex, uint32_t rkey,
+			      uint64_t addr, uint64_t compare, uint64_t swap)
+{
+	struct uetdv_send_wqe *wqe =
+		build_remote(ex, IBV_WR_ATOMIC_CMP_AND_SWP, rkey, addr);
+
+	if (wqe)
+		wqe_set_atomic(wqe, swap, compare);
+}
+
+static void wr_atomic_fetch_add(struct ibv_qp_ex *ex, uint32_t rkey,
+				uint64_t addr, uint64_t add)
+{
+	struct uetdv_send_wqe *wqe =
+		build_remote(ex, IBV_WR_ATOMIC_FETCH_AND_ADD, rkey, addr);
+
+	if (wqe)
+		wqe_set_atomic(wqe, add, 0);
+}
+
+static void wr_atomic_write(struct ibv_qp_ex *ex, uint32_t rkey, uint64_t addr,
+			    const void *bytes)
+{
+	struct uetdv_send_wqe *wqe =
+		build_remote(ex, IBV_WR_ATOMIC_WRITE, rkey, addr);
+
+	if (wqe)
+		wqe_set_atomic_write(wqe, bytes);
+}
+
+static void wr_bind_mw(struct ibv_qp_ex *ex, struct ibv_mw *mw, uint32_t rkey,
+		       const struct ibv_mw_bind_info *info)
+{
+	struct uetdv_send_wqe *wqe = build(ex, IBV_WR_BIND_MW);
+	struct uet_qp *qp = from_ex(ex);
+
+	if (wqe)
+		check(qp, wqe_set_bind(qp, wqe, mw, IBV_MW_TYPE_2, rkey, info));
+}
+
+static void wr_local_inv(struct ibv_qp_ex *ex, uint32_t rkey)
+{
+	struct uetdv_send_wqe *wqe = build(ex, IBV_WR_LOCAL_INV);
+
+	if (wqe)
+		wqe_set_inv(wqe, rkey);
+}
+
+static void wr_set_ud_addr(struct ibv_qp_ex *ex, struct ibv_ah *ah,
+			   uint32_t qpn, uint32_t qkey)
+{
+	struct uet_qp *qp = from_ex(ex);
+
+	if (qp->batch.wqe)
+		check(qp, wqe_set_ud(qp, qp->batch.wqe, ah, qpn, qkey));
+}
+
+static void wr_set_xrc_srqn(struct ibv_qp_ex *ex, uint32_t srqn)
+{
+	struct uet_qp *qp = from_ex(ex);
+
+	if (qp->batch.wqe)
+		qp->batch.wqe->dest = srqn;
+}
+
+static void wr_set_sge_list(struct ibv_qp_ex *ex, size_t count,
+			    const struct ibv_sge *sges)
+{
+	struct uet_qp *qp = from_ex(ex);
+
+	if (qp->batch.wqe)
+		check(qp, wqe_set_sges(qp, qp->batch.wqe, sges, count));
+}
+
+static void wr_set_sge(struct ibv_qp_ex *ex, uint32_t lkey, uint64_t addr,
+		       uint32_t length)
+{
+	struct ibv_sge sge = { .addr = addr, .length = length, .lkey = lkey };
+
+	wr_set_sge_list(ex, 1, &sge);
+}
+
+static void wr_set_inline_data(struct ibv_qp_ex *ex, void *addr, size_t length)
+{
+	struct uet_qp *qp = from_ex(ex);
+	struct uetdv_send_wqe *wqe = qp->batch.wqe;
+
+	if (wqe)
+		check(qp, wqe_may_be_inline(wqe) ?
+				  wqe_add_inline(qp, wqe, addr, length) :
+				  EINVAL);
+}
+
+static void wr_set_inline_data_list(struct ibv_qp_ex *ex, size_t count,
+				    const struct ibv_data_buf *bufs)
+{
+	for (size_t i = 0; i < count; i++)
+		wr_set_inline_data(ex, bufs[i].addr, bufs[i].length);
+}
+
+void uet_qp_set_wr_ops(struct ibv_qp_ex *ex)
+{
+	ex->wr_start = wr_start;
+	ex->wr_complete = wr_complete;
+	ex->wr_abort = wr_abort;
+	ex->wr_send = wr_send;
+	ex->wr_send_imm = wr_send_imm;
+	ex->wr_send_inv = wr_send_inv;
+	ex->wr_send_tso = wr_send_tso;
+	ex->wr_rdma_write = wr_rdma_write;
+	ex->wr_rdma_write_imm = wr_rdma_write_imm;
+	ex->wr_rdma_read = wr_rdma_read;
+	ex->wr_atomic_cmp_swp = wr_atomic_cmp_swp;
+	ex->wr_atomic_fetch_add = wr_atomic_fetch_add;
+	ex->wr_atomic_write = wr_atomic_write;
+	ex->wr_bind_mw = wr_bind_mw;
+	ex->wr_local_inv = wr_local_inv;
+	ex->wr_set_ud_addr = wr_set_ud_addr;
+	ex->wr_set_xrc_srqn = wr_set_xrc_srqn;
+	ex->wr_set_sge = wr_set_sge;
+	ex->wr_set_sge_list = wr_set_sge_list;
+	ex->wr_set_inline_data = wr_set_inline_data;
+	ex->wr_set_inline_data_list = wr_set_inline_data_list;
+}
