@@ -89,7 +89,7 @@ need_apt_lists() {
 	apt-cache show linux-image-amd64 &>/dev/null || apt_get update
 }
 
-# Sets RDMA_CORE_TESTS. Minimal images drop /usr/share/doc, and the suite with it.
+# Sets RDMA_CORE_TESTS. A minimal image drops /usr/share/doc, where they live.
 find_rdma_core_tests() {
 	local suite=/usr/share/doc/rdma-core/tests
 	local unpacked=$UET_BUILD/rdma-core
@@ -99,7 +99,8 @@ find_rdma_core_tests() {
 	RDMA_CORE_TESTS=$unpacked$suite
 	[ ! -e "$RDMA_CORE_TESTS/__init__.py" ] || return 0
 	mkdir -p "$unpacked" && (cd "$unpacked" &&
-		apt-get -qq download rdma-core && dpkg -x rdma-core_*.deb .)
+		apt-get -qq download python3-pyverbs &&
+		dpkg -x python3-pyverbs_*.deb .)
 }
 
 prepare_tests() {
