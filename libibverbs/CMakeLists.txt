@@ -1,0 +1,27 @@
+# SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+# libuet.so.1: the entry points, over all the layers.
+set(map ${PROJECT_SOURCE_DIR}/providers/uet/libuet.map)
+set(header ${PROJECT_SOURCE_DIR}/providers/uet/uetdv.h)
+
+add_library(uet SHARED device_list.c dispatch.c newer.c system.c)
+target_link_libraries(uet PRIVATE uet_verbs ${CMAKE_DL_LIBS})
+set_target_properties(uet PROPERTIES
+  VERSION 1.${PROJECT_VERSION} SOVERSION 1 LINK_DEPENDS ${map})
+# nodelete: the engine's thread and fork handlers outlive a dlclose().
+target_link_options(uet PRIVATE
+  LINKER:--version-script=${map} LINKER:--as-needed LINKER:-z,nodelete)
+if(NOT UET_SANITIZE)
+  target_link_options(uet PRIVATE LINKER:--no-undefined)
+endif()
+
+# The build tree serves as a prefix too.
+configure_file(${header} ${PROJECT_BINARY_DIR}/include/infiniband/uetdv.h COPYONLY)
+set(pc_libdir [[${pcfiledir}/..]])
+set(pc_includedir [[${pcfiledir}/../../include]])
+set(pc_rpath [[-Wl,-rpath,${libdir}]])
+configure_file(libuet.pc.in ${PROJECT_BINARY_DIR}/lib/pkgconfig/libuet.pc @ONLY)
+
+configure_file(install_pc.cmake.in install_pc.cmake @ONLY)
+install(SCRIPT ${CMAKE_CURRENT_BINARY_DIR}/install_pc.cmake)
+install(TARGETS uet)
+install(FILES ${header} DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/infiniband)
