@@ -1,0 +1,181 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/*
+ * The formats are those of the kernel's sysfs-class-infiniband ABI document.
+ * The values come from the verbs, so that the two always agree.
+ */
+#include "preload/sysfs.h"
+
+#include <errno.h>
+#include <net/if.h>
+#include <stdio.h>
+
+#include "libibverbs/abi.h"
+#include "link/link.h"
+
+#define PORT 1
+
+struct uet_sysfs_state {
+	struct ibv_device_attr device;
+	struct ibv_port_attr port;
+	uint64_t speed;		  /* in units of 100 Mb/s */
+	struct ibv_gid_entry gid; /* zeroes if the entry is empty */
+	__be16 pkey;
+};
+
+static void show_words(int fd, const void *data, size_t size)
+{
+	const uint8_t *bytes = data;
+
+	for (size_t i = 0; i < size; i += 2)
+		dprintf(fd, "%02x%02x%c", bytes[i], bytes[i + 1],
+			i + 2 < size ? ':' : '\n');
+}
+
+static void show_node_guid(int fd, const struct uet_sysfs_state *state)
+{
+	show_words(fd, &state->device.node_guid, sizeof(__be64));
+}
+
+static void show_sys_image_guid(int fd, const struct uet_sysfs_state *state)
+{
+	show_words(fd, &state->device.sys_image_guid, sizeof(__be64));
+}
+
+static void show_fw_ver(int fd, const struct uet_sysfs_state *state)
+{
+	dprintf(fd, "%s\n", state->device.fw_ver);
+}
+
+static void show_state(int fd, const struct uet_sysfs_state *state)
+{
+	dprintf(fd, "%d: %s\n", state->port.state,
+		state->port.state == IBV_PORT_ACTIVE ? "ACTIVE" : "DOWN");
+}
+
+static void show_phys_state(int fd, const struct uet_sysfs_state *state)
+{
+	dprintf(fd, "%d: %s\n", state->port.phys_state,
+		state->port.state == IBV_PORT_ACTIVE ? "LinkUp" : "Disabled");
+}
+
+static void show_rate(int fd, const struct uet_sysfs_state *state)
+{
+	dprintf(fd, "%u%s Gb/sec\n", (unsigned int)(state->speed / 10),
+		state->speed % 10 ? ".5" : "");
+}
+
+static void show_cap_mask(int fd, const struct uet_sysfs_state *state)
+{
+	dprintf(fd, "0x%08x\n", state->port.port_cap_flags);
+}
+
+static void show_pkey(int fd, const struct uet_sysfs_state *state)
+{
+	dprintf(fd, "0x%04x\n", be16toh(state->pkey));
+}
+
+static void show_gid(int fd, const struct uet_sysfs_state *state)
+{
+	show_words(fd, &state->gid.gid, sizeof(state->gid.gid));
+}
+
+static void show_gid_type(int fd, const struct uet_sysfs_state *state)
+{
+	if (state->gid.gid_type == IBV_GID_TYPE_ROCE_V2)
+		dprintf(fd, "RoCE v2\n");
+}
+
+static void show_gid_ndev(int fd, const struct uet_sysfs_state *state)
+{
+	char name[IF_NAMESIZE];
+
+	if (if_indextoname(state->gid.ndev_ifindex, name))
+		dprintf(fd, "%s\n", name);
+}
+
+#define NUMBERED(n, function)              \
+	((const struct uet_sysfs_entry[]){ \
+		{ .count = (n), .show = (function) } })
+
+static const struct uet_sysfs_entry gid_attrs[] = {
+	{ .name = "ndevs",
+	  .children = NUMBERED(UET_LINK_MAX_ADDRS, show_gid_ndev) },
+	{ .name = "types",
+	  .children = NUMBERED(UET_LINK_MAX_ADDRS, show_gid_type) },
+	{},
+};
+
+static const struct uet_sysfs_entry port[] = {
+	{ .name = "cap_mask", .show = show_cap_mask },
+	{ .name = "gid_attrs", .children = gid_attrs },
+	{ .name = "gids", .children = NUMBERED(UET_LINK_MAX_ADDRS, show_gid) },
+	{ .name = "lid", .text = "0x0" },
+	{ .name = "lid_mask_count", .text = "0" },
+	{ .name = "link_layer", .text = "Ethernet" },
+	{ .name = "phys_state", .show = show_phys_state },
+	{ .name = "pkeys", .children = NUMBERED(1, show_pkey) },
+	{ .name = "rate", .show = show_rate },
+	{ .name = "sm_lid", .text = "0x0" },
+	{ .name = "sm_sl", .text = "0" },
+	{ .name = "state", .show = show_state },
+	{},
+};
+
+static const struct uet_sysfs_entry ports[] = {
+	{ .name = "1", .children = port },
+	{},
+};
+
+/* No net/: programs take it as a sign that librdmacm knows the device. */
+static const struct uet_sysfs_entry parent[] = {
+	{ .name = "numa_node", .text = "-1" },
+	{},
+};
+
+static const struct uet_sysfs_entry top[] = {
+	{ .name = "device", .children = parent },
+	{ .name = "fw_ver", .show = show_fw_ver },
+	{ .name = "node_desc", .text = "Ultra Ethernet Transport" },
+	{ .name = "node_guid", .show = show_node_guid },
+	{ .name = "node_type", .text = "1: CA" },
+	{ .name = "ports", .children = ports },
+	{ .name = "sys_image_guid", .show = show_sys_image_guid },
+	{},
+};
+
+const struct uet_sysfs_entry uet_sysfs_device = { .children = top };
+
+static int query(struct ibv_context *context, unsigned int index,
+		 struct uet_sysfs_state *state)
+{
+	int err;
+
+	if (ibv_query_device(context, &state->device) ||
+	    ibv_query_port(context, PORT, (void *)&state->port) ||
+	    ibv_query_port_speed(context, PORT, &state->speed) ||
+	    ibv_query_pkey(context, PORT, 0, &state->pkey))
+		return errno;
+	err = ibv_query_gid_ex(context, PORT, index, &state->gid, 0);
+	return err == ENODATA ? 0 : err;
+}
+
+int uet_sysfs_show(struct ibv_device *device,
+		   const struct uet_sysfs_entry *file, unsigned int index,
+		   int fd)
+{
+	struct uet_sysfs_state state = {};
+	struct ibv_context *context;
+	int err;
+
+	if (file->text)
+		return dprintf(fd, "%s\n", file->text) < 0 ? errno : 0;
+
+	context = ibv_open_device(device);
+	if (!context)
+		return errno;
+	err = query(context, index, &state);
+	ibv_close_device(context);
+	if (!err)
+		file->show(fd, &state);
+	return err;
+}

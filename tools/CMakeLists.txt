@@ -1,0 +1,31 @@
+# SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+add_executable(uet-run uet-run.c)
+target_link_libraries(uet-run PRIVATE uet_engine)
+add_dependencies(uet-run uet-preload)
+install(TARGETS uet-run)
+
+file(RELATIVE_PATH bindir_to_libdir
+  ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+target_compile_definitions(uet-run PRIVATE
+  UET_BINDIR_TO_LIBDIR="${bindir_to_libdir}")
+
+# An instrumented libuet works in a stock program only if the runtime is there
+# from the start.
+if(CMAKE_C_COMPILER_ID STREQUAL "GNU" AND UET_SANITIZE MATCHES "(a)ddress|(t)hread")
+  execute_process(
+    COMMAND ${CMAKE_C_COMPILER} -print-file-name=lib${CMAKE_MATCH_1}${CMAKE_MATCH_2}san.so
+    OUTPUT_VARIABLE runtime OUTPUT_STRIP_TRAILING_WHITESPACE)
+  target_compile_definitions(uet-run PRIVATE UET_SANITIZER_RUNTIME="${runtime}")
+endif()
+
+find_program(PANDOC pandoc)
+if(PANDOC)
+  set(page ${CMAKE_CURRENT_SOURCE_DIR}/man/uet-run.1.md)
+  add_custom_command(OUTPUT uet-run.1 DEPENDS ${page}
+    COMMAND ${PANDOC} --standalone --from markdown-smart --to man --output uet-run.1 ${page})
+  add_custom_target(uet-run-man ALL DEPENDS uet-run.1)
+  install(FILES ${CMAKE_CURRENT_BINARY_DIR}/uet-run.1
+    DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+else()
+  message(STATUS "pandoc not found: the man pages will not be built")
+endif()
