@@ -2,8 +2,8 @@
 #include "fixture.h"
 
 #define SENDERS 4
-#define UNITS_PER_PACKET (MTU / UET_CREDIT_UNIT)
-#define WINDOW_UNITS DIV_ROUND_UP(MAX_WND, UET_CREDIT_UNIT)
+#define UNITS_PER_PACKET (MTU / UET_CC_BYTES_UNIT)
+#define WINDOW_UNITS DIV_ROUND_UP(MAX_WND, UET_CC_BYTES_UNIT)
 /* What 100 Gb/s carries in a millisecond. */
 #define PACKETS_PER_MS (12500000 / MTU)
 
@@ -79,7 +79,7 @@ static uint32_t grant_all(struct uet_credit_account *account)
 		now = max_u64(now, uet_granter_deadline(&granter));
 		assert_ptr_equal(uet_granter_grant(&granter, now), account);
 	}
-	return (account->credit - credit) & UET_CREDIT_MASK;
+	return (account->credit - credit) & UET_CC_COUNTER_MASK;
 }
 
 static void speculation_ends_at_the_first_feedback(void **state)
@@ -118,13 +118,13 @@ static void old_and_repeated_credits_give_nothing(void **state)
 	uet_ccc_credit(ccc, 3 * UNITS_PER_PACKET);
 	uet_ccc_credit(ccc, 1 * UNITS_PER_PACKET);
 	uet_ccc_credit(ccc, 3 * UNITS_PER_PACKET);
-	uet_ccc_credit(ccc, UET_CREDIT_MASK);
+	uet_ccc_credit(ccc, UET_CC_COUNTER_MASK);
 	assert_int_equal(send_all(ccc), 3);
 }
 
 static void balance_is_at_most_a_window(void **state)
 {
-	uet_ccc_credit(&senders[0], UET_CREDIT_MASK / 2);
+	uet_ccc_credit(&senders[0], UET_CC_COUNTER_MASK / 2);
 	assert_int_equal(senders[0].rccc.balance, MAX_WND);
 }
 
@@ -143,11 +143,11 @@ static void lost_credits_cost_nothing(void **state)
 
 static void counters_wrap(void **state)
 {
-	accounts[0].credit = accounts[0].target = UET_CREDIT_MASK - 1000;
+	accounts[0].credit = accounts[0].target = UET_CC_COUNTER_MASK - 1000;
 	senders[0].rccc.credit = accounts[0].credit;
 	run(1, 1);
 	assert_has_the_link(0, 1);
-	assert_true(accounts[0].credit < UET_CREDIT_MASK / 2);
+	assert_true(accounts[0].credit < UET_CC_COUNTER_MASK / 2);
 }
 
 static void recovers_when_either_side_restarts(void **state)

@@ -15,14 +15,14 @@
 /* How far @a is ahead of @b; negative if it is behind. */
 static int32_t credit_diff(uint32_t a, uint32_t b)
 {
-	const uint32_t half = UET_CREDIT_MASK / 2 + 1;
+	const uint32_t half = UET_CC_COUNTER_MASK / 2 + 1;
 
-	return (int32_t)((a - b + half) & UET_CREDIT_MASK) - (int32_t)half;
+	return (int32_t)((a - b + half) & UET_CC_COUNTER_MASK) - (int32_t)half;
 }
 
 static uint32_t credit_add(uint32_t credit, int64_t units)
 {
-	return (uint32_t)(credit + units) & UET_CREDIT_MASK;
+	return (uint32_t)(credit + units) & UET_CC_COUNTER_MASK;
 }
 
 void uet_rccc_init(struct uet_rccc *rccc, const struct uet_cc_config *config)
@@ -55,7 +55,7 @@ void uet_rccc_credit(struct uet_rccc *rccc, uint32_t credit)
 	if (units <= 0)
 		return;
 	rccc->credit = credit_add(rccc->credit, units);
-	rccc->balance += (int64_t)units * UET_CREDIT_UNIT;
+	rccc->balance += (int64_t)units * UET_CC_BYTES_UNIT;
 	if (rccc->balance > rccc->max_balance)
 		rccc->balance = rccc->max_balance;
 }
@@ -66,15 +66,15 @@ uint32_t uet_rccc_target(const struct uet_rccc *rccc, uint32_t bytes)
 
 	/* Division rounds a surplus up already. */
 	if (lack > 0)
-		lack += UET_CREDIT_UNIT - 1;
-	return credit_add(rccc->credit, lack / UET_CREDIT_UNIT);
+		lack += UET_CC_BYTES_UNIT - 1;
+	return credit_add(rccc->credit, lack / UET_CC_BYTES_UNIT);
 }
 
 static int32_t window_units(const struct uet_cc_config *config)
 {
 	return (int32_t)DIV_ROUND_UP(
 		uet_cc_max_window(config, config->base_rtt_ns),
-		UET_CREDIT_UNIT);
+		UET_CC_BYTES_UNIT);
 }
 
 /* What a sender gets in one turn. */
@@ -83,13 +83,13 @@ static int32_t grant_units(const struct uet_cc_config *config)
 	uint64_t packets = max_u32(GRANT_PACKETS, config->burst_packets);
 
 	return (int32_t)min_u64(
-		DIV_ROUND_UP(packets * config->packet_size, UET_CREDIT_UNIT),
+		DIV_ROUND_UP(packets * config->packet_size, UET_CC_BYTES_UNIT),
 		window_units(config));
 }
 
 static uint64_t units_to_ns(const struct uet_cc_config *config, int32_t units)
 {
-	return DIV_ROUND_UP((uint64_t)units * UET_CREDIT_UNIT * 8000 * 100,
+	return DIV_ROUND_UP((uint64_t)units * UET_CC_BYTES_UNIT * 8000 * 100,
 			    (uint64_t)config->rate_mbps * GRANT_RATE_PERCENT);
 }
 
@@ -150,7 +150,7 @@ void uet_granter_demand(struct uet_credit_granter *granter,
 	else if (owed < owed_units(account))
 		return;
 
-	account->target = target & UET_CREDIT_MASK;
+	account->target = target & UET_CC_COUNTER_MASK;
 	if (!account->waiting)
 		enqueue(granter, account);
 }

@@ -9,9 +9,7 @@
 
 #include "cc/config.h"
 #include "util/list.h"
-
-#define UET_CREDIT_UNIT 256
-#define UET_CREDIT_MASK 0xffffffU
+#include "wire/pds_hdr.h"
 
 /* The sender's side. It may send while the balance is positive. */
 struct uet_rccc {
