@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /* A host: the driver of one SES, in place of the engine and a link. */
+#include "pds/pds.h"
 #include "sim/internal.h"
 #include "util/bytes.h"
 
@@ -229,4 +230,9 @@ void sim_host_init(struct sim *sim, uint32_t index)
 	list_init(&host->qps);
 	list_init(&host->rx.packets);
 	sim_host_restart(host);
+}
+
+const struct uet_counters *sim_host_counters(const struct sim_host *host)
+{
+	return uet_pds_counters(uet_ses_pds(host->ses));
 }
