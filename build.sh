@@ -26,7 +26,7 @@ declare -A packages=(
 	[demo]="python3 ibverbs-utils perftest"
 	[test]="python3-pytest python3-pyverbs rdma-core
 		ibverbs-utils ibverbs-providers perftest
-		iproute2 nftables ethtool
+		iproute2 nftables ethtool pandoc
 		qemu-system-x86 busybox-static cpio kmod xz-utils"
 	[bench]="python3 python3-matplotlib perftest ucx-utils libfabric-bin
 		iproute2 nftables"
