@@ -43,11 +43,11 @@ static void *find(void *_Atomic *cache, const char *symbol, const char *version)
 	return function;
 }
 
-#define VERB(type, symbol, version, ...)               \
-	__typeof__(symbol) *uet_system_##symbol(void)  \
-	{                                              \
-		static void *_Atomic cache;            \
-                                                       \
-		return find(&cache, #symbol, version); \
+#define VERB(type, symbol, version, ...)                \
+	__typeof__(&(symbol)) uet_system_##symbol(void) \
+	{                                               \
+		static void *_Atomic cache;             \
+                                                        \
+		return find(&cache, #symbol, version);  \
 	}
 #include "libibverbs/table.h"

@@ -6,7 +6,7 @@
 #include "libibverbs/abi.h"
 
 /* Each returns the library's function, or NULL with errno set to EOPNOTSUPP. */
-#define VERB(type, symbol, ...) __typeof__(symbol) *uet_system_##symbol(void);
+#define VERB(type, symbol, ...) __typeof__(&(symbol)) uet_system_##symbol(void);
 #include "libibverbs/table.h"
 #undef VERB
 

@@ -93,36 +93,35 @@ static void show_gid_ndev(int fd, const struct uet_sysfs_state *state)
 		dprintf(fd, "%s\n", name);
 }
 
-#define NUMBERED(n, function)              \
-	((const struct uet_sysfs_entry[]){ \
-		{ .count = (n), .show = (function) } })
+static bool gid_name(struct ibv_device *device, unsigned int n,
+		     char name[UET_SYSFS_MAX_NAME])
+{
+	snprintf(name, UET_SYSFS_MAX_NAME, "%u", n);
+	return n < UET_LINK_MAX_ADDRS;
+}
+
+#define ONLY(...) ((const struct uet_sysfs_entry[]){ { __VA_ARGS__ }, {} })
+#define PER_GID(function) ONLY(.nth_name = gid_name, .show = (function))
 
 static const struct uet_sysfs_entry gid_attrs[] = {
-	{ .name = "ndevs",
-	  .children = NUMBERED(UET_LINK_MAX_ADDRS, show_gid_ndev) },
-	{ .name = "types",
-	  .children = NUMBERED(UET_LINK_MAX_ADDRS, show_gid_type) },
+	{ .name = "ndevs", .children = PER_GID(show_gid_ndev) },
+	{ .name = "types", .children = PER_GID(show_gid_type) },
 	{},
 };
 
 static const struct uet_sysfs_entry port[] = {
 	{ .name = "cap_mask", .show = show_cap_mask },
 	{ .name = "gid_attrs", .children = gid_attrs },
-	{ .name = "gids", .children = NUMBERED(UET_LINK_MAX_ADDRS, show_gid) },
+	{ .name = "gids", .children = PER_GID(show_gid) },
 	{ .name = "lid", .text = "0x0" },
 	{ .name = "lid_mask_count", .text = "0" },
 	{ .name = "link_layer", .text = "Ethernet" },
 	{ .name = "phys_state", .show = show_phys_state },
-	{ .name = "pkeys", .children = NUMBERED(1, show_pkey) },
+	{ .name = "pkeys", .children = ONLY(.name = "0", .show = show_pkey) },
 	{ .name = "rate", .show = show_rate },
 	{ .name = "sm_lid", .text = "0x0" },
 	{ .name = "sm_sl", .text = "0" },
 	{ .name = "state", .show = show_state },
-	{},
-};
-
-static const struct uet_sysfs_entry ports[] = {
-	{ .name = "1", .children = port },
 	{},
 };
 
@@ -138,7 +137,7 @@ static const struct uet_sysfs_entry top[] = {
 	{ .name = "node_desc", .text = "Ultra Ethernet Transport" },
 	{ .name = "node_guid", .show = show_node_guid },
 	{ .name = "node_type", .text = "1: CA" },
-	{ .name = "ports", .children = ports },
+	{ .name = "ports", .children = ONLY(.name = "1", .children = port) },
 	{ .name = "sys_image_guid", .show = show_sys_image_guid },
 	{},
 };

@@ -4,14 +4,18 @@
 #define UET_PRELOAD_SYSFS_H
 
 #include <infiniband/verbs.h>
+#include <stdbool.h>
+
+#define UET_SYSFS_MAX_NAME 32
 
 struct uet_sysfs_state;
 
 /* A directory has children. A file has either fixed text or show(). */
 struct uet_sysfs_entry {
 	const char *name;
-	/* In place of a name: an only child that stands for 0 to count - 1. */
-	unsigned int count;
+	/* In place of a name, for an only child that stands for a series. */
+	bool (*nth_name)(struct ibv_device *device, unsigned int n,
+			 char name[UET_SYSFS_MAX_NAME]);
 	const struct uet_sysfs_entry *children; /* ends with an empty one */
 	const char *text;
 	void (*show)(int fd, const struct uet_sysfs_state *state);

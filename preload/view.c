@@ -71,14 +71,13 @@ static bool root_child(unsigned int n, struct uet_view_node *node)
 static bool sysfs_child(unsigned int n, struct uet_view_node *node)
 {
 	const struct uet_sysfs_entry *entry = node->entry->children;
-	char number[sizeof("4294967295")];
+	char name[UET_SYSFS_MAX_NAME];
 
-	if (entry->count) {
-		if (n >= entry->count)
+	if (entry->nth_name) {
+		if (!entry->nth_name(node->device, n, name))
 			return false;
 		node->index = n;
-		snprintf(number, sizeof(number), "%u", n);
-		append(node, number);
+		append(node, name);
 	} else {
 		while (n-- && entry->name)
 			entry++;

@@ -26,7 +26,7 @@ struct uet_view_node {
 	/* In a root itself, which the kernel's devices share, there is none. */
 	struct ibv_device *device;
 	const struct uet_sysfs_entry *entry;
-	unsigned int index; /* of a numbered entry */
+	unsigned int index; /* in a series */
 };
 
 /* False for any other path, NULL included; quickly so outside the roots. */
