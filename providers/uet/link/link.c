@@ -13,6 +13,7 @@ static const struct link_kind {
 	int (*create)(struct uet_spec *spec, struct uet_link **link);
 } kinds[] = {
 	{ "udp", uet_udp_create },
+	{ "vfio", uet_vfio_create },
 };
 
 static int create_kind(struct uet_spec *spec, struct uet_link **link)

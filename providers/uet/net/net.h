@@ -12,7 +12,7 @@
 #define UET_NET_MIN_MTU 1280 /* IPv6's */
 #define UET_NET_MAX_MTU 9000
 #define UET_NET_MAX_FRAME (UET_ETH_HDR_LEN + UET_VLAN_TAG_LEN + UET_NET_MAX_MTU)
-#define UET_NET_MAX_GROUPS 256
+#define UET_NET_MAX_GROUPS 64
 #define UET_NET_MAX_WAITING 64 /* packets whose next hop is being resolved */
 
 enum uet_net_family {
