@@ -192,6 +192,7 @@ int uet_init_ah_from_wc(struct ibv_context *context, uint8_t port_num,
 	if (set_errno(err))
 		return -1;
 
+	/* The SL stays 0: wc->sl tells the kind of header, not a priority. */
 	*attr = (struct ibv_ah_attr){
 		.grh = {
 			.flow_label = route.flow_label,
@@ -199,7 +200,6 @@ int uet_init_ah_from_wc(struct ibv_context *context, uint8_t port_num,
 			.hop_limit = UINT8_MAX,
 			.traffic_class = route.tos,
 		},
-		.sl = wc->sl,
 		.is_global = 1,
 		.port_num = port_num,
 	};

@@ -6,6 +6,7 @@
 #include <errno.h>
 
 #include "engine/engine.h"
+#include "ses/mapping.h"
 #include "verbs/event.h"
 #include "verbs/verbs.h"
 
@@ -55,9 +56,8 @@ struct uet_device {
 	char spec[];
 };
 
-/* A QP number is a resource index above a pid_on_fep, each this wide. */
-#define UET_QPN_FIELD_BITS 12
-#define UET_QPN_FIELD_VALUES (1U << UET_QPN_FIELD_BITS)
+/* Of each half of a QP number: the resource index, and the pid_on_fep. */
+#define UET_QPN_FIELD_VALUES (1U << UET_INDEX_BITS)
 
 struct uet_qp;
 

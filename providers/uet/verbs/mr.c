@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "util/log.h"
-#include "verbs/mapping.h"
+#include "verbs/address_space.h"
 
 #define REMOTE_CHANGES (IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC)
 #define KNOWN_ACCESS                                                         \

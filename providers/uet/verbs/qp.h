@@ -53,13 +53,13 @@ static inline struct uet_qp *to_uet_qp(struct ibv_qp *qp)
 static inline struct uet_qp ***qp_table_row(struct ibv_context *context,
 					    uint32_t num)
 {
-	return &to_uet_context(context)->qps[num % UET_QPN_FIELD_VALUES];
+	return &to_uet_context(context)->qps[uet_qpn_pid(num)];
 }
 
 static inline struct uet_qp **qp_table_slot(struct ibv_context *context,
 					    uint32_t num)
 {
-	return &(*qp_table_row(context, num))[num >> UET_QPN_FIELD_BITS];
+	return &(*qp_table_row(context, num))[uet_qpn_index(num)];
 }
 
 struct ibv_qp *uet_create_qp_ex(struct ibv_context *context,

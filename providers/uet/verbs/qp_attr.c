@@ -209,8 +209,8 @@ static void read_attrs(const struct uet_qp_core *core, struct ibv_qp_attr *attr)
 	attr->cur_qp_state = state;
 	attr->sq_draining = is_draining(&core->ses);
 
-	/* Datagrams carry no PSN, and in ERR the PDCs are gone. */
-	if (core->ses.type == IBV_QPT_UD || state == IBV_QPS_ERR)
+	/* An error may have come before SES took the PSNs. */
+	if (state == IBV_QPS_ERR)
 		return;
 	if (state >= IBV_QPS_RTR)
 		attr->rq_psn = uet_ses_qp_rq_psn(&core->ses);

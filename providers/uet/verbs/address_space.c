@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-#include "verbs/mapping.h"
+#include "verbs/address_space.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB */
 /* What this process has mapped. A range must not wrap. No data is changed. */
-#ifndef UET_VERBS_MAPPING_H
-#define UET_VERBS_MAPPING_H
+#ifndef UET_VERBS_ADDRESS_SPACE_H
+#define UET_VERBS_ADDRESS_SPACE_H
 
 #include "util/util.h"
 
