@@ -104,14 +104,12 @@ def test_the_command_takes_over_the_process_and_its_arguments(uet):
     ("udp:lo,loss=many", "bad value"),
     ("", "one word"),
     ("udp:lo\nudp:lo", "one word"),
-    ("vfio:ffff:ff:1f.7,addr=192.0.2.1/24", "PCI"),
+    ("vfio:ffff:ff:1f.7,addr=192.0.2.1/24", "no such PCI device"),
 ])
 def test_a_bad_link_stops_the_command(uet, spec, cause):
     result = launch(uet, "--link", "udp:lo", "--link", spec, "--link",
                     "udp:nosuch1", "echo", "ran", UET_LOG="none")
-    if cause != "one word":
-        assert spec in result.stderr
-    assert_one_line(result, 125, cause)
+    assert_one_line(result, 125, cause, re.split("[,\n]", spec)[0])
 
 
 def test_a_bad_link_in_the_variable_stops_the_command(uet):

@@ -150,16 +150,13 @@ static bool links_are_usable(void)
 	if (uet_link_specs(&specs))
 		return false;
 	for (size_t i = 0; !err && specs[i]; i++) {
-		struct uet_engine_attr attr;
 		struct uet_engine *engine;
 		char name[IBV_SYSFS_NAME_MAX];
 
 		snprintf(name, sizeof(name), "uet%zu", i);
 		err = uet_engine_get(name, specs[i], &engine);
-		if (!err) {
-			err = uet_engine_query(engine, &attr);
+		if (!err)
 			uet_engine_put(engine);
-		}
 	}
 	free(specs);
 	return !err;
