@@ -109,10 +109,13 @@ static inline uint16_t uet_source_port(const struct uet_port_plan *plan,
 	return (uint16_t)(plan->base + pid * plan->paths + path);
 }
 
+/* A pid beyond the plan is nobody's, and must not reach a stranger's port. */
 static inline uint16_t uet_dest_port(const struct uet_port_plan *plan,
 				     uint16_t pid)
 {
-	return plan->standard ? UET_UDP_PORT : uet_source_port(plan, pid, 0);
+	if (plan->standard || pid >= plan->pids)
+		return UET_UDP_PORT;
+	return uet_source_port(plan, pid, 0);
 }
 
 /* The pid_on_fep whose block holds @port, or -1. */

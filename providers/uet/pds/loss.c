@@ -1,0 +1,219 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/*
+ * Decides that a packet is lost. As in RACK (RFC 8985), the evidence is that a
+ * later transmission has arrived, and time has passed. Silence alone is no
+ * evidence, since the peer may merely be descheduled: it prompts a probe, and
+ * then one packet at a time, to draw some.
+ */
+#include "pds/private.h"
+
+#define PROBES 2 /* expiries that send a probe, and no data */
+#define MIN_EXPIRIES                                            \
+	4 /* before giving up, in case we were the one to sleep \
+	   */
+#define MAX_BACKOFF_NS (256 * NSEC_PER_MSEC)
+#define MAX_BACKOFF_SHIFT 16
+
+void uet_loss_progress(struct uet_pdc *pdc)
+{
+	struct uet_pdc_tx *tx = &pdc->tx;
+
+	tx->progress_ns = pdc->pds->now_ns;
+	tx->quiet_ns = pdc->pds->now_ns;
+	tx->expiries = 0;
+}
+
+static uint64_t reorder_window(const struct uet_sender *sender)
+{
+	/* Switches that trim report their losses; all else is just late. */
+	uint64_t least_ns = sender->pds->config.cc.trimming ?
+				    4 * sender->srtt_ns :
+				    sender->srtt_ns / 4;
+
+	return max_u64(least_ns, sender->reorder_ns);
+}
+
+void uet_loss_detect(struct uet_pdc *pdc)
+{
+	struct uet_sender *sender = pdc->sender;
+	struct uet_pdc_tx *tx = &pdc->tx;
+	uint64_t now_ns = pdc->pds->now_ns;
+	uint64_t allowed_ns = tx->arrived_rtt_ns + reorder_window(sender);
+	int blamed_path = -1;
+
+	tx->overdue_ns = UET_NEVER;
+	for (uint32_t psn = tx->board.oldest; psn != tx->board.next; psn++) {
+		struct uet_sent *sent = uet_scoreboard_at(&tx->board, psn);
+
+		if (!uet_psn_before(sent->order, tx->arrived_order)) {
+			if (sent->tries == 1)
+				break; /* every later PSN left later still */
+			continue;
+		}
+		if (sent->state > UET_SENT_IN_DOUBT)
+			continue;
+		if (now_ns < sent->sent_ns + allowed_ns) {
+			tx->overdue_ns = min_u64(tx->overdue_ns,
+						 sent->sent_ns + allowed_ns);
+			continue;
+		}
+
+		uet_tx_set_state(pdc, psn, UET_SENT_LOST);
+		uet_ccc_loss(&sender->ccc, now_ns, sent->size);
+		if (sent->path != blamed_path)
+			uet_sender_judge_path(sender, sent->path,
+					      UET_PATH_LOST);
+		blamed_path = sent->path;
+	}
+	if (blamed_path >= 0)
+		sender->reorder_ns -= sender->reorder_ns / 16;
+}
+
+/* For what the peer has refused or thrown away: the network is not to blame. */
+void uet_loss_mark_from(struct uet_pdc *pdc, uint32_t psn)
+{
+	struct uet_scoreboard *board = &pdc->tx.board;
+
+	for (; psn != board->next; psn++)
+		if (uet_scoreboard_at(board, psn)->state != UET_SENT_ANSWERED)
+			uet_tx_set_state(pdc, psn, UET_SENT_LOST);
+}
+
+uint64_t uet_loss_backoff(const struct uet_pdc *pdc)
+{
+	uint64_t timeout_ns = uet_sender_probe_timeout(pdc->sender);
+	uint64_t cap_ns;
+
+	if (likely(!pdc->tx.expiries))
+		return timeout_ns;
+	cap_ns = max_u64(timeout_ns,
+			 min_u64(MAX_BACKOFF_NS, pdc->give_up_ns / 16));
+	return min_u64(timeout_ns
+			       << min_u32(pdc->tx.expiries, MAX_BACKOFF_SHIFT),
+		       cap_ns);
+}
+
+/* A PDC that waits only for the window is woken by those that fill it. */
+static bool waits_for_peer(const struct uet_pdc *pdc)
+{
+	const struct uet_pdc_tx *tx = &pdc->tx;
+
+	if (!uet_scoreboard_empty(&tx->board))
+		return true;
+	if (tx->msg)
+		return uet_tx_range_full(tx);
+	return pdc->ops && pdc->ops->expects_data(pdc->owner);
+}
+
+uint64_t uet_loss_deadline(struct uet_pdc *pdc)
+{
+	struct uet_pdc_tx *tx = &pdc->tx;
+	bool was_waiting = tx->waiting;
+
+	tx->waiting = waits_for_peer(pdc);
+	if (tx->waiting && !was_waiting)
+		uet_loss_progress(pdc);
+
+	if (unlikely(tx->resume_ns != UET_NEVER))
+		return tx->resume_ns;
+	if (!tx->waiting && !tx->clear_owed)
+		return UET_NEVER;
+	return min_u64(tx->overdue_ns, tx->quiet_ns + uet_loss_backoff(pdc));
+}
+
+static void send_probe(struct uet_pdc *pdc)
+{
+	struct uet_pdc_tx *tx = &pdc->tx;
+
+	tx->probe_order = ++tx->order;
+	tx->probe_ns = pdc->pds->now_ns;
+	pdc->pds->counters.probes++;
+	uet_control_send(pdc, UET_CP_PROBE, tx->board.oldest);
+}
+
+/*
+ * Sends the oldest packet alone. The rest leave the window, which other PDCs
+ * may need, and stop counting as arrived: the peer may have dropped them since.
+ */
+static void resend_oldest(struct uet_pdc *pdc)
+{
+	struct uet_pdc_tx *tx = &pdc->tx;
+	uint32_t oldest = tx->board.oldest;
+	struct uet_sent *sent = uet_scoreboard_at(&tx->board, oldest);
+	bool reneged = sent->state == UET_SENT_ARRIVED;
+
+	pdc->pds->counters.timeouts++;
+	uet_sender_judge_path(pdc->sender, sent->path, UET_PATH_LOST);
+	for (uint32_t psn = oldest; psn != tx->board.next; psn++) {
+		uint8_t state = uet_scoreboard_at(&tx->board, psn)->state;
+
+		if (state == UET_SENT_IN_FLIGHT ||
+		    (state == UET_SENT_ARRIVED && reneged))
+			uet_tx_set_state(pdc, psn, UET_SENT_IN_DOUBT);
+	}
+	if (!tx->throttle) {
+		tx->throttle = UET_THROTTLE_SILENCE;
+		tx->throttle_psn = oldest;
+	}
+	uet_tx_resend_now(pdc, oldest);
+}
+
+static void resume(struct uet_pdc *pdc)
+{
+	struct uet_pdc_tx *tx = &pdc->tx;
+
+	tx->resume_ns = UET_NEVER;
+	/* An earlier packet's response may have been lost. */
+	if (tx->board.oldest != tx->throttle_psn)
+		uet_tx_resend_now(pdc, tx->board.oldest);
+	uet_tx_resend_now(pdc, tx->throttle_psn);
+}
+
+static void break_silence(struct uet_pdc *pdc)
+{
+	struct uet_pdc_tx *tx = &pdc->tx;
+	bool outstanding = !uet_scoreboard_empty(&tx->board);
+
+	/* Each try takes another path, in case this one is dead. */
+	pdc->sender->path_spent = true;
+	if (outstanding &&
+	    (!pdc->peer_id || tx->expiries >= PROBES ||
+	     uet_scoreboard_at(&tx->board, tx->board.oldest)->state ==
+		     UET_SENT_ARRIVED))
+		resend_oldest(pdc);
+	else if (pdc->peer_id)
+		send_probe(pdc);
+	tx->expiries++;
+}
+
+bool uet_loss_timeout(struct uet_pdc *pdc)
+{
+	struct uet_pdc_tx *tx = &pdc->tx;
+	uint64_t now_ns = pdc->pds->now_ns;
+	bool paused = tx->resume_ns != UET_NEVER;
+
+	if (now_ns >= tx->overdue_ns)
+		uet_loss_detect(pdc);
+	if (now_ns <
+	    (paused ? tx->resume_ns : tx->quiet_ns + uet_loss_backoff(pdc)))
+		return true;
+
+	if (tx->waiting && tx->expiries >= MIN_EXPIRIES &&
+	    now_ns - tx->progress_ns >= pdc->give_up_ns)
+		return false;
+
+	/* With no request to carry it, CLEAR_PSN needs a packet of its own. */
+	if (tx->clear_owed ||
+	    (pdc->peer_id && tx->waiting && tx->cack + 1 != tx->board.oldest))
+		uet_control_send(pdc, UET_CP_CLEAR, tx->board.oldest - 1);
+	tx->clear_owed = false;
+	if (!tx->waiting)
+		return true;
+
+	if (paused)
+		resume(pdc);
+	else
+		break_silence(pdc);
+	tx->quiet_ns = now_ns;
+	return true;
+}

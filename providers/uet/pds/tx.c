@@ -1,0 +1,321 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/* Chooses what to send next, and sends it. */
+#include "pds/private.h"
+
+/* What a sender may still put on its present path. */
+struct burst {
+	uint32_t bytes;
+	uint32_t packets;
+};
+
+enum outcome {
+	SENT,
+	BURST_FULL,
+	LINK_FULL,
+};
+
+void uet_tx_init(struct uet_pdc *pdc)
+{
+	struct uet_pdc_tx *tx = &pdc->tx;
+
+	tx->board.oldest = pdc->start_psn;
+	tx->board.next = pdc->start_psn;
+	tx->cack = pdc->start_psn - 1;
+	tx->executed = pdc->start_psn;
+	tx->range = UET_PSN_WINDOW;
+	tx->resume_ns = UET_NEVER;
+	tx->overdue_ns = UET_NEVER;
+	tx->quiet_ns = pdc->pds->now_ns;
+}
+
+bool uet_tx_range_full(const struct uet_pdc_tx *tx)
+{
+	return tx->board.next - tx->cack > tx->range ||
+	       tx->board.next - tx->board.oldest >= UET_PSN_WINDOW;
+}
+
+/* The one place where a record leaves or joins the window and the lost. */
+void uet_tx_set_state(struct uet_pdc *pdc, uint32_t psn,
+		      enum uet_sent_state state)
+{
+	struct uet_pdc_tx *tx = &pdc->tx;
+	struct uet_sent *sent = uet_scoreboard_at(&tx->board, psn);
+
+	if (sent->state == UET_SENT_IN_FLIGHT) {
+		uet_ccc_release(&pdc->sender->ccc, sent->size);
+		uet_sender_wake(pdc->sender);
+	} else if (sent->state == UET_SENT_LOST) {
+		tx->num_lost--;
+	}
+
+	sent->state = state;
+	if (state == UET_SENT_IN_FLIGHT) {
+		uet_ccc_sent(&pdc->sender->ccc, sent->size);
+	} else if (state == UET_SENT_LOST) {
+		if (!tx->num_lost++ || uet_psn_before(psn, tx->first_lost))
+			tx->first_lost = psn;
+	}
+}
+
+void uet_tx_abandon_from(struct uet_pdc *pdc, uint32_t psn)
+{
+	struct uet_pdc_tx *tx = &pdc->tx;
+
+	while (tx->board.next != psn) {
+		uet_tx_set_state(pdc, tx->board.next - 1, UET_SENT_ANSWERED);
+		uet_scoreboard_pop_newest(&tx->board, &pdc->pds->block_pool);
+	}
+	if (uet_psn_before(psn, tx->executed))
+		tx->executed = psn;
+	tx->msg = NULL;
+	tx->halted = true;
+	tx->throttle = UET_THROTTLE_NONE;
+	tx->resume_ns = UET_NEVER;
+	list_del(&pdc->ready);
+}
+
+/* Finds the PSN to send next: the oldest lost one, or else a new one. */
+static bool next_psn(struct uet_pdc_tx *tx, uint32_t *psn)
+{
+	if (unlikely(tx->num_lost)) {
+		if (uet_psn_before(tx->first_lost, tx->board.oldest))
+			tx->first_lost = tx->board.oldest;
+		while (uet_scoreboard_at(&tx->board, tx->first_lost)->state !=
+		       UET_SENT_LOST)
+			tx->first_lost++;
+		*psn = tx->first_lost;
+		return !tx->throttle || uet_psn_before(*psn, tx->throttle_psn);
+	}
+	*psn = tx->board.next;
+	return tx->msg && *psn - tx->msg->first_psn < tx->msg->available &&
+	       !tx->throttle && !uet_tx_range_full(tx);
+}
+
+static void fetch_message(struct uet_pdc *pdc)
+{
+	struct uet_pdc_tx *tx = &pdc->tx;
+
+	if (pdc->mode == UET_MODE_RUDI &&
+	    tx->board.next - pdc->start_psn >= UET_RUDI_MAX_PACKETS)
+		pdc->close_wanted = true;
+	if (!pdc->ops || tx->halted || (pdc->initiator && pdc->close_wanted))
+		return;
+
+	tx->msg = pdc->ops->next_message(pdc->owner);
+	if (tx->msg)
+		tx->msg->first_psn = tx->board.next;
+}
+
+void uet_tx_refill(struct uet_pdc *pdc)
+{
+	uint32_t psn;
+
+	if (!pdc->tx.msg)
+		fetch_message(pdc);
+	if (!list_linked(&pdc->ready) && next_psn(&pdc->tx, &psn)) {
+		list_add_tail(&pdc->sender->pdcs, &pdc->ready);
+		uet_sender_wake(pdc->sender);
+	}
+}
+
+static uint8_t request_type(const struct uet_pdc *pdc,
+			    const struct uet_pds_msg *msg)
+{
+	if (unlikely(msg == &pdc->tx.control))
+		return UET_PDS_CP;
+	switch (pdc->mode) {
+	case UET_MODE_ROD:
+		return UET_PDS_ROD_REQ;
+	case UET_MODE_RUDI:
+		return UET_PDS_RUDI_REQ;
+	default:
+		return uet_ccc_uses_credits(&pdc->sender->ccc) ?
+			       UET_PDS_RUD_CC_REQ :
+			       UET_PDS_RUD_REQ;
+	}
+}
+
+static uint32_t packet_len(const struct uet_pds_msg *msg, uint32_t psn)
+{
+	return psn - msg->first_psn + 1 == msg->packets ? msg->last_len :
+							  msg->len;
+}
+
+static struct uet_pds_hdr request_header(const struct uet_pdc *pdc,
+					 const struct uet_pds_msg *msg,
+					 uint32_t psn, bool retx)
+{
+	struct uet_pds_hdr hdr = {
+		.type = request_type(pdc, msg),
+		.next_hdr = msg->next_hdr,
+	};
+
+	if (hdr.type == UET_PDS_RUDI_REQ) {
+		hdr.rudi.retx = retx;
+		hdr.rudi.pkt_id = uet_rudi_pkt_id(pdc, psn);
+		return hdr;
+	}
+	if (hdr.type == UET_PDS_CP)
+		hdr.ctl_type = pdc->initiator ? UET_CP_CLOSE : UET_CP_CLOSE_REQ;
+	hdr.req.retx = retx;
+	hdr.req.ar = retx || hdr.type == UET_PDS_CP;
+	hdr.req.syn = !pdc->peer_id;
+	hdr.req.psn = psn;
+	hdr.req.spdcid = pdc->id;
+	hdr.req.dpdcid = pdc->peer_id;
+	hdr.req.psn_offset = (uint16_t)(psn - pdc->start_psn);
+	hdr.req.clear_psn_offset = (int16_t)(pdc->tx.board.oldest - 1 - psn);
+	return hdr;
+}
+
+/* Takes room on the link for the packet, and writes all but the PDS header. */
+static bool prepare(struct uet_pdc *pdc, struct uet_sent *sent, uint32_t psn,
+		    const struct uet_pds_hdr *hdr)
+{
+	struct uet_pds_msg *msg = sent->msg;
+	uint16_t path = uet_sender_path(pdc->sender);
+	uint8_t *buf =
+		uet_pdc_reserve(pdc, path, false, hdr, packet_len(msg, psn));
+
+	if (!buf)
+		return false;
+	if (hdr->type != UET_PDS_CP)
+		pdc->ops->build(pdc->owner, msg, psn - msg->first_psn, buf);
+
+	sent->sent_ns = pdc->pds->now_ns;
+	sent->order = ++pdc->tx.order;
+	sent->path = path;
+	if (sent->tries)
+		pdc->pds->counters.retransmits++;
+	if (sent->tries < UINT8_MAX)
+		sent->tries++;
+	if (!pdc->tx.expiries)
+		pdc->tx.quiet_ns = pdc->pds->now_ns;
+	return true;
+}
+
+/* For the timer, which paces itself, and so needs no room in the window. */
+void uet_tx_resend_now(struct uet_pdc *pdc, uint32_t psn)
+{
+	struct uet_sent *sent = uet_scoreboard_at(&pdc->tx.board, psn);
+	struct uet_pds_hdr hdr = request_header(pdc, sent->msg, psn, true);
+
+	hdr.req.credit_target = pdc->sender->credit_target;
+	uet_tx_set_state(pdc, psn, UET_SENT_IN_DOUBT);
+	if (prepare(pdc, sent, psn, &hdr))
+		uet_pds_commit(pdc->pds);
+}
+
+/*
+ * The receiver may sit on an ACK until more comes, so the last packet before
+ * any pause asks for one.
+ */
+static bool pause_follows(struct uet_pdc *pdc, const struct burst *burst,
+			  uint32_t size)
+{
+	struct uet_sender *sender = pdc->sender;
+	bool turn_ends = !burst->packets || burst->bytes < size;
+	uint32_t psn;
+
+	return !next_psn(&pdc->tx, &psn) || !uet_ccc_can_send(&sender->ccc) ||
+	       uet_ccc_wants_ack(&sender->ccc) ||
+	       (turn_ends && sender->pdcs.next != sender->pdcs.prev);
+}
+
+static enum outcome send_packet(struct uet_pdc *pdc, uint32_t psn,
+				struct burst *burst)
+{
+	struct uet_pds *pds = pdc->pds;
+	struct uet_pdc_tx *tx = &pdc->tx;
+	bool retx = psn != tx->board.next;
+	struct uet_sent *sent =
+		retx ? uet_scoreboard_at(&tx->board, psn) : NULL;
+	struct uet_pds_msg *msg = retx ? sent->msg : tx->msg;
+	struct uet_pds_hdr hdr = request_header(pdc, msg, psn, retx);
+	uint32_t size = uet_nominal_size(pds, hdr.type, packet_len(msg, psn));
+	uint32_t len = size - UET_NOMINAL_OVERHEAD - UET_UDP_HDR_LEN;
+
+	if (len > burst->bytes && burst->packets < pds->config.cc.burst_packets)
+		return BURST_FULL;
+	if (!retx) {
+		sent = uet_scoreboard_push(&tx->board, &pds->block_pool);
+		if (!sent)
+			return LINK_FULL;
+		*sent = (struct uet_sent){
+			.msg = msg,
+			.size = (uint16_t)size,
+			.state = UET_SENT_IN_DOUBT,
+		};
+	}
+	if (!prepare(pdc, sent, psn, &hdr)) {
+		if (!retx)
+			uet_scoreboard_pop_newest(&tx->board, &pds->block_pool);
+		return LINK_FULL;
+	}
+	uet_tx_set_state(pdc, psn, UET_SENT_IN_FLIGHT);
+	burst->bytes -= min_u32(len, burst->bytes);
+	burst->packets--;
+
+	if (!retx && psn - msg->first_psn + 1 == msg->packets) {
+		tx->msg = NULL;
+		fetch_message(pdc);
+	}
+
+	/* These two depend on what the packet leaves behind. */
+	if (hdr.type != UET_PDS_RUDI_REQ) {
+		hdr.req.ar |= pause_follows(pdc, burst, len);
+		if (hdr.type == UET_PDS_RUD_CC_REQ)
+			hdr.req.credit_target = uet_credit_target(pdc);
+		if (hdr.req.ar || hdr.type == UET_PDS_RUD_CC_REQ)
+			uet_pds_hdr_build(pds->out_buf, &hdr);
+	}
+	uet_pds_commit(pds);
+	return burst->packets ? SENT : BURST_FULL;
+}
+
+/* Sends one burst on one path, with the PDCs taking turns by burst. */
+bool uet_tx_serve(struct uet_sender *sender)
+{
+	const struct uet_pds_config *config = &sender->pds->config;
+	struct burst burst = { config->burst_bytes, config->cc.burst_packets };
+	enum outcome outcome = SENT;
+	struct uet_peer *peer = NULL;
+	struct uet_pdc *pdc;
+
+	list_del(&sender->ready);
+	while (outcome == SENT &&
+	       (pdc = list_first(&sender->pdcs, struct uet_pdc, ready))) {
+		uint32_t psn;
+
+		if (!uet_ccc_can_send(&sender->ccc)) {
+			uet_credit_await(sender, pdc);
+			break;
+		}
+		while (outcome == SENT && next_psn(&pdc->tx, &psn) &&
+		       uet_ccc_can_send(&sender->ccc))
+			outcome = send_packet(pdc, psn, &burst);
+
+		peer = pdc->peer;
+		if (outcome != LINK_FULL)
+			list_del(&pdc->ready);
+		uet_tx_refill(pdc);
+		uet_pdc_set_timer(pdc);
+	}
+
+	if (outcome == LINK_FULL) {
+		list_del(&sender->ready);
+		list_add_after(&sender->pds->senders, &sender->ready);
+	} else if (outcome == BURST_FULL) {
+		uet_sender_wake(sender);
+	} else {
+		list_del(&sender->ready);
+	}
+	if (burst.packets == config->cc.burst_packets)
+		return outcome != LINK_FULL;
+
+	uet_ack_piggyback(peer, sender->path);
+	/* A trickle keeps its path, and with it a warm socket. */
+	sender->path_spent |= burst.bytes < config->burst_bytes / 2 ||
+			      burst.packets <= config->cc.burst_packets / 2;
+	return outcome != LINK_FULL;
+}
