@@ -24,7 +24,7 @@
 #define UET_MAX_AH (1 << 20)
 #define UET_MAX_RD_ATOMIC 128
 #define UET_MAX_MSG_SIZE (UINT32_C(1) << 31)
-#define UET_MAX_MCAST_GROUPS 256
+#define UET_MAX_MCAST_GROUPS 64
 #define UET_MAX_MCAST_QPS 256 /* in a group */
 
 #define UET_PSN_MASK 0xffffffU /* a verbs PSN */
@@ -161,6 +161,7 @@ struct uet_ses_initiator {
 	struct list flows; /* fetched and not yet complete, oldest first */
 	struct list reads; /* those of them that await read data */
 	uint32_t next_psn;
+	uint32_t acked_psn;  /* all before it have succeeded */
 	uint32_t generation; /* the peer's */
 	uint16_t next_message_id;
 	uint16_t fetching; /* READs and atomics that await their data */
@@ -168,6 +169,7 @@ struct uet_ses_initiator {
 	bool halted;	   /* a flow has failed: fetch no more */
 	bool draining;
 	struct list stalled; /* waits for room on the link, or for a PDC */
+	uint64_t stalled_ns; /* since when it has had no PDC, or UET_NEVER */
 };
 
 /* A receive WQE that has left its ring. */
@@ -184,12 +186,13 @@ struct uet_ses_recv {
 /* A QP's receiving half. */
 struct uet_ses_target {
 	struct uet_pdc *pdc;
-	struct uet_flow *flow; /* the message being received */
-	struct list reads;     /* whose data is not yet acknowledged */
+	struct uet_flow *flow;	    /* the message being received */
+	struct list reads;	    /* whose data is not yet acknowledged */
+	struct uet_flow *next_read; /* the first that PDS has not taken */
 	uint32_t num_reads;
 	uint32_t next_psn; /* while there is no PDC */
 	bool opened;
-	bool established; /* has seen a packet in this life */
+	uint8_t error; /* the return code that it has failed with, or 0 */
 	struct uet_ses_recv recv;
 };
 
@@ -215,7 +218,8 @@ struct uet_ses_qp {
 	struct uet_ses_target target;
 	struct list windows;
 	unsigned int num_groups; /* multicast groups that it is attached to */
-	struct list overran;	 /* lost a CQE, and must fail */
+	struct list failing;	 /* is about to move to failed_state */
+	enum ibv_qp_state failed_state;
 	struct list all;
 };
 

@@ -57,6 +57,7 @@ void uet_ses_transmit(struct uet_ses *ses);
  * sees its completion.
  */
 uint32_t uet_ses_publish(struct uet_ses *ses);
+bool uet_ses_has_completions(const struct uet_ses *ses);
 
 /*
  * When the next step is due, or UET_NEVER. If the link had no room, another is
@@ -66,6 +67,9 @@ uint64_t uet_ses_deadline(const struct uet_ses *ses);
 
 /* For its counters, and for what else concerns whole PDCs. */
 struct uet_pds *uet_ses_pds(struct uet_ses *ses);
+
+/* Messages in progress, at either end. */
+uint32_t uet_ses_flows_in_use(const struct uet_ses *ses);
 
 /* Sets cq's private fields. A CQ needs no removal. */
 void uet_ses_init_cq(struct uet_ses_cq *cq);

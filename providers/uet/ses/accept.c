@@ -1,0 +1,108 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/* Decides which SYN may open a PDC to a QP. */
+#include "ses/private.h"
+
+/* A target has no timeout of its own, and its initiator may be in a debugger.
+ */
+#define TARGET_PATIENCE 16
+
+/* How many of a UC sender's earlier PDCs are recognised as such. */
+#define UC_MEMORY (4 * UET_PDC_PSN_STEP)
+
+/* The QP that @req is for, if that is ready and connected to its sender. */
+struct uet_ses_qp *uet_accept_find_qp(struct uet_ses *ses,
+				      const struct uet_request *req)
+{
+	const struct uet_pds_packet *packet = req->packet;
+	struct uet_ses_qp *qp = uet_qp_find(
+		ses, uet_qpn(req->hdr.pid_on_fep, req->hdr.resource_index));
+
+	if (qp && qp->type != IBV_QPT_UD && qp->type != IBV_QPT_XRC_SEND &&
+	    uet_qp_can_receive(qp) && req->hdr.job_id == ses->config.job_id &&
+	    req->hdr.initiator == qp->attr.dest_qpn &&
+	    packet->peer_pid ==
+		    uet_pds_peer_pid(ses->pds,
+				     uet_qpn_pid(qp->attr.dest_qpn)) &&
+	    uet_ip_equal(&packet->route->src, &qp->attr.route.dst) &&
+	    uet_ip_equal(&packet->route->dst, &qp->attr.route.src))
+		return qp;
+	ses->counters->rx_no_qp++;
+	return NULL;
+}
+
+/* Tells the sender our generation; all of it is in modified_length. */
+struct uet_pds_response uet_accept_refusal(struct uet_ses_qp *qp,
+					   const struct uet_request *req)
+{
+	const struct uet_ses_response hdr = {
+		.opcode = UET_RESPONSE,
+		.return_code = UET_RC_BAD_GENERATION,
+		.message_id = req->hdr.message_id,
+		.ri_generation = (uint8_t)qp->generation,
+		.job_id = req->hdr.job_id,
+		.modified_length = qp->generation,
+	};
+	struct uet_pds_response response = { .next_hdr = UET_HDR_RESPONSE };
+
+	qp->ses->counters->rx_bad_generation++;
+	response.len = (uint8_t)uet_ses_response_build(response.bytes,
+						       UET_HDR_RESPONSE, &hdr);
+	return response;
+}
+
+/*
+ * A reliable QP takes one SYN at rq_psn in a life, and after that only the one
+ * that goes on exactly where the last PDC ended. So a delayed SYN opens
+ * nothing.
+ */
+static bool starts_right(const struct uet_ses_qp *qp, uint32_t start_psn)
+{
+	const struct uet_ses_target *target = &qp->target;
+	uint32_t next = target->pdc ? uet_pdc_expected_psn(target->pdc) :
+				      target->next_psn;
+
+	/* UC may have lost anything, so it only refuses to go back. */
+	if (!uet_qp_is_reliable(qp))
+		return !target->opened || next - start_psn > UC_MEMORY;
+	if (!target->opened)
+		return !((start_psn ^ next) & UET_PSN_MASK);
+	return start_psn == next + UET_PDC_PSN_STEP;
+}
+
+struct uet_pdc *uet_accept(void *context, const struct uet_pds_packet *packet)
+{
+	struct uet_ses *ses = context;
+	struct uet_pds_response refusal;
+	struct uet_pdc_attr attr;
+	struct uet_request req;
+	struct uet_ses_qp *qp;
+
+	if (!uet_request_parse(ses, &req, packet))
+		return NULL;
+	qp = uet_accept_find_qp(ses, &req);
+	if (!qp)
+		return NULL;
+	if (!starts_right(qp, uet_syn_start_psn(packet))) {
+		ses->counters->rx_no_qp++;
+		return NULL;
+	}
+	if (uet_req_generation(&req.hdr) != qp->generation) {
+		refusal = uet_accept_refusal(qp, &req);
+		uet_pds_refuse(ses->pds, packet, uet_qpn_pid(qp->num),
+			       &refusal);
+		return NULL;
+	}
+
+	/* If the last PDC is still here, its CLOSE was lost. */
+	uet_target_disconnect(qp);
+	attr = uet_qp_pdc_attr(qp, &uet_target_ops,
+			       TARGET_PATIENCE * ses->config.min_give_up_ns);
+	qp->target.pdc = uet_pdc_accept(ses->pds, &attr, packet);
+	if (!qp->target.pdc)
+		return NULL;
+
+	if (!qp->target.opened && uet_qp_state(qp) == IBV_QPS_RTR)
+		uet_qp_raise(qp, IBV_EVENT_COMM_EST);
+	qp->target.opened = true;
+	return qp->target.pdc;
+}

@@ -1,0 +1,83 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/* Writes CQEs, and later hands them to the application. */
+#include "ses/private.h"
+
+static struct uetdv_cqe *slot_of(const struct uet_ses_cq *cq, uint32_t index)
+{
+	return &cq->ring[index & (cq->entries - 1)];
+}
+
+void uet_ses_init_cq(struct uet_ses_cq *cq)
+{
+	list_init(&cq->unpublished);
+}
+
+static void overrun(struct uet_ses_qp *qp, struct uet_ses_cq *cq)
+{
+	if (cq->ignore_overrun)
+		return;
+	if (!cq->overrun && cq->event)
+		cq->event(cq, IBV_EVENT_CQ_ERR);
+	cq->overrun = true;
+
+	if (uet_qp_state(qp) == IBV_QPS_ERR ||
+	    (list_linked(&qp->failing) && qp->failed_state == IBV_QPS_ERR))
+		return;
+	uet_qp_raise(qp, IBV_EVENT_QP_FATAL);
+	uet_qp_fail(qp, IBV_QPS_ERR);
+}
+
+void uet_cq_push(struct uet_ses_qp *qp, struct uet_ses_cq *cq,
+		 enum uetdv_cqe_opcode opcode, struct uetdv_cqe *cqe)
+{
+	uint32_t consumed =
+		atomic_load_explicit(&cq->consumed, memory_order_acquire);
+	struct uetdv_cqe *slot = slot_of(cq, cq->produced);
+	uint8_t not_yet = !uetdv_cqe_expected_owner(cq->produced, cq->entries);
+
+	if (unlikely(cq->overrun || cq->produced - consumed >= cq->entries)) {
+		overrun(qp, cq);
+		return;
+	}
+
+	cqe->qp_num = qp->num;
+	cqe->timestamp = qp->ses->now_ns;
+	memcpy(slot, cqe, offsetof(struct uetdv_cqe, op_own));
+	__atomic_store_n(&slot->op_own,
+			 opcode << UETDV_CQE_OPCODE_SHIFT | not_yet,
+			 __ATOMIC_RELAXED);
+	cq->produced++;
+	list_add_once(&qp->ses->unpublished, &cq->unpublished);
+}
+
+static void publish(struct uet_ses_cq *cq)
+{
+	bool notify = cq->arm == UET_CQ_ARMED;
+
+	for (; cq->published != cq->produced; cq->published++) {
+		struct uetdv_cqe *cqe = slot_of(cq, cq->published);
+
+		if (cq->arm == UET_CQ_ARMED_SOLICITED)
+			notify |=
+				uetdv_get_cqe_syndrome(cqe) ||
+				uetdv_get_cqe_flags(cqe) & UETDV_CQE_SOLICITED;
+		__atomic_store_n(&cqe->op_own,
+				 cqe->op_own ^ UETDV_CQE_OWNER_MASK,
+				 __ATOMIC_RELEASE);
+	}
+	if (notify) {
+		cq->arm = UET_CQ_UNARMED;
+		cq->notify(cq);
+	}
+}
+
+void uet_cq_publish_all(struct uet_ses *ses)
+{
+	struct uet_ses_cq *cq, *next;
+
+	list_for_each_safe(&ses->unpublished, cq, next, unpublished) {
+		list_del(&cq->unpublished);
+		ses->num_published += cq->produced - cq->published;
+		publish(cq);
+	}
+}
