@@ -1,0 +1,101 @@
+/* SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB */
+/* The engine's state, and what its files offer each other. */
+#ifndef UET_ENGINE_PRIVATE_H
+#define UET_ENGINE_PRIVATE_H
+
+#include <pthread.h>
+
+#include "engine/engine.h"
+#include "pds/pds.h"
+
+/* The thread that drives the engine when the application does not. */
+struct uet_thread {
+	pthread_t id;
+	bool running;
+	bool stopping;
+	int epoll_fd;
+	int timer_fd;
+	uint64_t timer_ns; /* when timer_fd expires, or UET_NEVER */
+	int rx_fd; /* the link's, while it is in the epoll set; else -1 */
+	int watch_fd;
+	/* It has left the link to pollers, and only checks that they go on. */
+	_Atomic bool stood_down;
+};
+
+/* What the application has been doing, from which to guess what it will do. */
+struct uet_habits {
+	_Atomic uint64_t poll_ns;
+	_Atomic bool poll_in_vain; /* so another is sure to follow */
+	uint64_t post_ns;
+	unsigned int posts;	     /* since anything was last received */
+	unsigned int polled_batches; /* in a row, that needed no thread */
+	_Atomic unsigned int empty_polls;
+	_Atomic bool shares_cpu; /* the last yield let somebody else run */
+};
+
+struct uet_engine {
+	struct list node;
+	unsigned int refs;
+	char name[IBV_SYSFS_NAME_MAX];
+	bool dead;
+
+	pthread_mutex_t lock;
+	int cancel_state; /* of the thread that holds the lock */
+	_Atomic unsigned int waiters;
+
+	struct uet_link *link;
+	bool started;
+	unsigned int num_pids;
+	struct uet_ses_config config;
+	struct uet_ses *ses;
+	struct uet_pds *pds;
+
+	struct uet_link_attr port;
+	struct list listeners;
+	struct uet_thread thread;
+	struct uet_habits habits;
+};
+
+/* Whether packets can move. */
+static inline bool uet_engine_is_live(const struct uet_engine *engine)
+{
+	return engine->num_pids;
+}
+
+/* options.c. A rate of 0 is left for the link to tell. */
+int uet_engine_parse_options(struct uet_spec *spec,
+			     struct uet_ses_config *config);
+
+/* lock.c. A thread cannot be cancelled while it holds the lock. */
+void uet_engine_init_lock(struct uet_engine *engine);
+void uet_engine_lock(struct uet_engine *engine);
+bool uet_engine_trylock(struct uet_engine *engine);
+void uet_engine_unlock(struct uet_engine *engine);
+
+/* port.c */
+uint32_t uet_port_payload(const struct uet_link_attr *attr);
+int uet_port_refresh(struct uet_engine *engine);
+
+/* progress.c */
+struct uet_step {
+	unsigned int bursts; /* received */
+	uint32_t completions;
+};
+
+struct uet_step uet_engine_step(struct uet_engine *engine, uint64_t now_ns);
+uint64_t uet_engine_deadline(struct uet_engine *engine);
+void uet_engine_linger(struct uet_engine *engine);
+
+/* thread.c. All but uet_thread_stop() run under the lock. */
+void uet_thread_init(struct uet_thread *thread);
+int uet_thread_start(struct uet_engine *engine);
+void uet_thread_stop(struct uet_engine *engine);
+/* Closes its descriptors, where the thread itself is gone. */
+void uet_thread_forget(struct uet_thread *thread);
+/* Has it sleep on the link, and on whatever descriptors that now has. */
+int uet_thread_arm(struct uet_engine *engine);
+void uet_thread_note_polled_batch(struct uet_engine *engine, uint64_t now_ns);
+/* Makes sure that somebody meets the engine's deadline. */
+void uet_thread_cover(struct uet_engine *engine, uint64_t now_ns);
+
+#endif

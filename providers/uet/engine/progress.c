@@ -1,0 +1,223 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/* One step of the engine, and the calls in which the application takes it. */
+#include <sched.h>
+
+#include "engine/private.h"
+#include "util/clock.h"
+
+#define MAX_BURSTS 64
+
+/* Steps that a caller takes for packets to itself, before the thread does. */
+#define MAX_LOCAL_STEPS 4
+
+/* A run of small messages shares system calls, after the first few. */
+#define LONE_POSTS 4
+#define SMALL_MESSAGE_BYTES 1200
+
+#define POLLS_BEFORE_YIELD 64
+/* A yield that takes longer than this has run another thread. */
+#define SHARED_YIELD_NS (3 * NSEC_PER_USEC)
+
+/* Together the rounds last 50 ms, each twice as long as the one before. */
+#define LINGER_ROUNDS 8
+#define FIRST_LINGER_NS (200 * NSEC_PER_USEC)
+#define MAX_LINGER_STEPS 1024
+
+static uint32_t finish_step(struct uet_engine *engine, uint64_t now_ns)
+{
+	if (likely(uet_engine_is_live(engine))) {
+		uet_ses_transmit(engine->ses);
+		engine->link->ops->tx_flush(engine->link, now_ns);
+	}
+	return uet_ses_publish(engine->ses);
+}
+
+struct uet_step uet_engine_step(struct uet_engine *engine, uint64_t now_ns)
+{
+	struct uet_rx_burst bursts[MAX_BURSTS];
+	struct uet_link *link = engine->link;
+	struct uet_step step = { 0 };
+
+	if (unlikely(!uet_engine_is_live(engine)))
+		return step;
+
+	uet_ses_begin(engine->ses, now_ns);
+	step.bursts = link->ops->receive(link, now_ns, bursts, MAX_BURSTS);
+	for (unsigned int i = 0; i < step.bursts; i++) {
+		const struct uet_rx_burst *burst = &bursts[i];
+
+		for (uint32_t at = 0; at < burst->len; at += burst->seg_len)
+			uet_ses_receive(
+				engine->ses, &burst->route, burst->data + at,
+				min_u32(burst->seg_len, burst->len - at));
+	}
+	engine->habits.posts = 0;
+	step.completions = finish_step(engine, now_ns);
+	return step;
+}
+
+uint64_t uet_engine_deadline(struct uet_engine *engine)
+{
+	if (!uet_engine_is_live(engine))
+		return UET_NEVER;
+	return min_u64(uet_ses_deadline(engine->ses),
+		       engine->link->ops->deadline(engine->link));
+}
+
+/* Ends a call by the application. */
+static void hand_over(struct uet_engine *engine, uint64_t now_ns)
+{
+	struct uet_link *link = engine->link;
+
+	if (likely(uet_engine_is_live(engine))) {
+		for (int i = 0;
+		     i < MAX_LOCAL_STEPS && !link->ops->deadline(link); i++)
+			uet_engine_step(engine, now_ns);
+		uet_thread_cover(engine, now_ns);
+	}
+	uet_engine_unlock(engine);
+}
+
+struct uet_ses *uet_engine_enter(struct uet_engine *engine)
+{
+	uet_engine_lock(engine);
+	uet_ses_begin(engine->ses, uet_clock_ns());
+	return engine->ses;
+}
+
+void uet_engine_leave(struct uet_engine *engine)
+{
+	uint64_t now_ns = uet_clock_ns();
+
+	uet_ses_begin(engine->ses, now_ns);
+	uet_pds_hurry_acks(engine->pds);
+	finish_step(engine, now_ns);
+	hand_over(engine, now_ns);
+}
+
+/*
+ * Whether a message may wait in the link for the next step. The ACK of those
+ * that left before it brings one soon; a datagram has only the pollers.
+ */
+static bool may_wait(struct uet_engine *engine, const struct uet_ses_qp *qp,
+		     uint64_t bytes)
+{
+	return ++engine->habits.posts > LONE_POSTS &&
+	       bytes <= SMALL_MESSAGE_BYTES &&
+	       (qp->type != IBV_QPT_UD || engine->thread.stood_down);
+}
+
+void uet_engine_doorbell(struct uet_engine *engine, struct uet_ses_qp *qp)
+{
+	const struct uet_counters *counters = uet_pds_counters(engine->pds);
+	uint64_t now_ns, bytes;
+
+	uet_engine_lock(engine);
+	if (unlikely(engine->dead)) {
+		uet_engine_unlock(engine);
+		return;
+	}
+	now_ns = uet_clock_ns();
+	engine->habits.post_ns = now_ns;
+	bytes = counters->tx_bytes;
+
+	uet_ses_begin(engine->ses, now_ns);
+	uet_ses_doorbell(qp);
+	uet_ses_transmit(engine->ses);
+	if (uet_ses_has_completions(engine->ses) ||
+	    !may_wait(engine, qp, counters->tx_bytes - bytes)) {
+		engine->link->ops->tx_flush(engine->link, now_ns);
+		uet_ses_publish(engine->ses);
+	}
+	hand_over(engine, now_ns);
+}
+
+/* What we wait for may need this very CPU. If it did once, it will again. */
+static void rest(struct uet_habits *habits)
+{
+	unsigned int polls = atomic_load_explicit(&habits->empty_polls,
+						  memory_order_relaxed) +
+			     1;
+	uint64_t start_ns;
+
+	atomic_store_explicit(&habits->empty_polls, polls,
+			      memory_order_relaxed);
+	if (polls % POLLS_BEFORE_YIELD && !habits->shares_cpu)
+		return;
+	start_ns = uet_clock_ns();
+	sched_yield();
+	atomic_store_explicit(&habits->shares_cpu,
+			      uet_clock_ns() - start_ns > SHARED_YIELD_NS,
+			      memory_order_relaxed);
+}
+
+void uet_engine_poll(struct uet_engine *engine)
+{
+	struct uet_habits *habits = &engine->habits;
+	struct uet_step step = { 0 };
+	uint64_t now_ns;
+
+	if (likely(!engine->waiters && uet_engine_trylock(engine))) {
+		now_ns = uet_clock_ns();
+		step = uet_engine_step(engine, now_ns);
+		if (step.bursts)
+			uet_thread_note_polled_batch(engine, now_ns);
+		hand_over(engine, now_ns);
+	} else {
+		now_ns = uet_clock_ns();
+	}
+
+	atomic_store_explicit(&habits->poll_ns, now_ns, memory_order_relaxed);
+	atomic_store_explicit(&habits->poll_in_vain, !step.completions,
+			      memory_order_relaxed);
+	if (step.bursts || step.completions)
+		atomic_store_explicit(&habits->empty_polls, 0,
+				      memory_order_relaxed);
+	else
+		rest(habits);
+}
+
+void uet_engine_arm_cq(struct uet_engine *engine, struct uet_ses_cq *cq,
+		       enum uet_cq_arm arm)
+{
+	uint64_t now_ns;
+
+	uet_engine_lock(engine);
+	if (arm > cq->arm)
+		cq->arm = arm;
+	if (!uet_engine_is_live(engine)) {
+		uet_engine_unlock(engine);
+		return;
+	}
+	now_ns = uet_clock_ns();
+	engine->habits.polled_batches = 0;
+	engine->habits.poll_ns = 0;
+	engine->link->ops->tx_flush(engine->link, now_ns);
+	uet_thread_arm(engine);
+	hand_over(engine, now_ns);
+}
+
+/*
+ * If our last ACK is lost and we are gone, a send that arrived would fail at
+ * its sender. So stay a moment, unless the peers confirm that they have them.
+ */
+void uet_engine_linger(struct uet_engine *engine)
+{
+	for (int round = 0; round < LINGER_ROUNDS; round++) {
+		struct timespec pause = { .tv_nsec = FIRST_LINGER_NS << round };
+		uint64_t now_ns = uet_clock_ns();
+		uint32_t unconfirmed;
+
+		uet_ses_begin(engine->ses, now_ns);
+		uet_pds_hurry_acks(engine->pds);
+		unconfirmed = uet_pds_linger(engine->pds);
+		finish_step(engine, now_ns);
+		if (!unconfirmed)
+			return;
+
+		nanosleep(&pause, NULL);
+		for (int i = 0; i < MAX_LINGER_STEPS; i++)
+			if (!uet_engine_step(engine, uet_clock_ns()).bursts)
+				break;
+	}
+}
