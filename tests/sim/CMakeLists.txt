@@ -3,3 +3,12 @@ add_library(uet_sim STATIC
   events.c fabric.c faults.c host.c packet.c sim.c verbs.c)
 target_include_directories(uet_sim PUBLIC ${CMAKE_SOURCE_DIR}/tests)
 target_link_libraries(uet_sim PUBLIC uet_ses uet_cc uet_wire)
+
+add_library(uet_sim_scenarios STATIC scenarios.c traffic.c)
+target_link_libraries(uet_sim_scenarios PUBLIC uet_sim)
+
+add_executable(uet-sim main.c measure.c)
+target_link_libraries(uet-sim PRIVATE uet_sim_scenarios)
+
+uet_test(sim-fabric SOURCES test_fabric.c LIBS uet_sim)
+uet_test(sim-congestion SOURCES test_congestion.c LIBS uet_sim_scenarios)
