@@ -1,0 +1,134 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/* Connections that come and go, always from PSN 0. */
+#include <dirent.h>
+#include <malloc.h>
+
+#include "harness/transfer.h"
+
+#define WARM_UP 500
+/* Less than the smallest block of the heap, for each reconnection. */
+#define SLACK_PER_LIFE 16
+
+struct lives {
+	bool recreate;
+	unsigned int count;
+	struct connection c;
+	struct buffer *messages, *parting;
+};
+
+static size_t count_entries(const char *path)
+{
+	DIR *dir = opendir(path);
+	size_t count = 0;
+
+	CHECK(dir);
+	while (readdir(dir))
+		count++;
+	closedir(dir);
+	return count;
+}
+
+/* Always 0 under AddressSanitizer, which has a check of its own. */
+static size_t heap_in_use(void)
+{
+	struct mallinfo2 info = mallinfo2();
+
+	return info.uordblks + info.hblkhd;
+}
+
+/* Each life ends with a WRITE in flight, which must not land in the next. */
+static void live(struct side *s, struct lives *l, unsigned int end)
+{
+	struct connection *c = &l->c;
+
+	for (; l->count < end; l->count++) {
+		note("life %u", l->count);
+		if (l->recreate) {
+			CHECK_OK(destroy(s, c->qp));
+			c->qp = new_qp(s);
+		} else {
+			CHECK_OK(set_state(c->qp, IBV_QPS_RESET));
+		}
+		memset(c->buffer->data, BLANK, c->buffer->len);
+		connect_qp(s, c->qp);
+		check_traffic(c->qp, l->messages, l->count);
+		check_untouched(c->buffer);
+		meet(s);
+		fill(l->parting->data, l->parting->len, MESSAGE(l->count));
+		post(c->qp, IBV_WR_RDMA_WRITE, .unsignalled = true,
+		     .local = whole(l->parting), .remote = c->remote);
+	}
+}
+
+static void reconnect(struct side *s, bool recreate, unsigned int lives)
+{
+	size_t descriptors, threads, heap;
+	struct lives l = { .recreate = recreate,
+			   .messages = new_buffer(s, 64),
+			   .parting = new_buffer(s, 64) };
+
+	s->attr.sq_psn = 0;
+	l.c = new_connection(s, 64);
+	live(s, &l, min_u32(WARM_UP, lives));
+	descriptors = count_entries("/proc/self/fd");
+	threads = count_entries("/proc/self/task");
+	heap = heap_in_use();
+
+	live(s, &l, lives);
+	CHECK_OK(set_state(l.c.qp, IBV_QPS_RESET));
+	CHECK_EQ(count_entries("/proc/self/fd"), descriptors);
+	CHECK_EQ(count_entries("/proc/self/task"), threads);
+	/* What closed connections leave behind may take a moment to expire. */
+	WAIT_UNTIL(heap_in_use() <= heap + lives * SLACK_PER_LIFE);
+}
+
+TEST(ten_thousand_by_reset, 2, .ours = true, .apart = true)
+{
+	reconnect(s, false, 10000);
+}
+
+TEST(ten_thousand_new_qps, 2, .ours = true, .apart = true)
+{
+	reconnect(s, true, 10000);
+}
+
+/* More lives than a generation has values, with old packets arriving late. */
+TEST(by_reset_with_faults, 2, .ours = true, .apart = true,
+     .options = "loss=1,dup=20,reorder=20")
+{
+	reconnect(s, false, 300);
+}
+
+TEST(after_an_error, 2)
+{
+	struct connection c;
+
+	s->attr.sq_psn = 0;
+	c = new_connection(s, 64);
+	for (int life = 0; life < 5; life++) {
+		expect_refusal(s, c.qp, IBV_WR_RDMA_READ,
+			       .local = whole(c.buffer),
+			       .remote = beyond(c.remote, 1));
+		CHECK_OK(set_state(c.qp, IBV_QPS_RESET));
+		connect_qp(s, c.qp);
+		check_traffic(c.qp, c.buffer, life);
+	}
+}
+
+/* A program that opens and closes the device must get all its ports back. */
+TEST(whole_device, 1, .ours = true)
+{
+	size_t descriptors;
+
+	close_side(s);
+	descriptors = count_entries("/proc/self/fd");
+	for (int life = 0; life < 300; life++) {
+		struct connection c;
+
+		open_side(s);
+		c = new_connection(s, 64);
+		check_traffic(c.qp, c.buffer, life);
+		close_side(s);
+	}
+	CHECK_EQ(count_entries("/proc/self/fd"), descriptors);
+}
