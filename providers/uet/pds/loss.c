@@ -23,6 +23,25 @@ void uet_loss_progress(struct uet_pdc *pdc)
 	tx->expiries = 0;
 }
 
+/*
+ * A trim is no progress, but it shows that the peer is there, and the window
+ * has already reacted. Backing off as well would starve the PDC in an incast.
+ */
+void uet_loss_trimmed(struct uet_pdc *pdc)
+{
+	struct uet_pdc_tx *tx = &pdc->tx;
+
+	if (tx->throttle == UET_THROTTLE_REFUSED)
+		return;
+	if (pdc->pds->now_ns - tx->progress_ns >= pdc->give_up_ns) {
+		/* Nothing gets through: leave the timer to run out. */
+		tx->expiries = max_u32(tx->expiries, 1);
+		return;
+	}
+	tx->throttle = UET_THROTTLE_NONE;
+	tx->expiries = 0;
+}
+
 static uint64_t reorder_window(const struct uet_sender *sender)
 {
 	/* Switches that trim report their losses; all else is just late. */

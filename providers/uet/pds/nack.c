@@ -76,6 +76,7 @@ static void resend_trimmed(struct uet_pdc *pdc, uint32_t psn,
 	if (sent->state > UET_SENT_IN_DOUBT)
 		return;
 	resend(pdc, psn);
+	uet_loss_trimmed(pdc);
 	uet_ccc_trim(&sender->ccc, pdc->pds->now_ns, sent->size, last_hop);
 	if (!last_hop)
 		uet_sender_judge_path(sender, sent->path, UET_PATH_TRIMMED);

@@ -332,6 +332,7 @@ void uet_feedback_nack(struct uet_pdc *pdc, uint32_t psn,
 
 /* loss.c */
 void uet_loss_progress(struct uet_pdc *pdc);
+void uet_loss_trimmed(struct uet_pdc *pdc);
 void uet_loss_detect(struct uet_pdc *pdc);
 void uet_loss_mark_from(struct uet_pdc *pdc, uint32_t psn);
 uint64_t uet_loss_backoff(const struct uet_pdc *pdc);
