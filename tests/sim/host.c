@@ -49,13 +49,13 @@ static uint8_t *tx_reserve(void *context, const struct uet_route *route,
 			   struct uet_header_cache *cache, uint32_t len)
 {
 	struct sim_host *host = context;
-	enum sim_class kind = sim_class_of(host->sim, route);
 
 	if (len > SIM_MAX_PACKET)
 		sim_fail(host->sim, "host %u sends %u bytes", host->index, len);
 	sim_packet_free(host->reserved);
 	host->reserved = NULL;
-	if (nic(host)->queues[kind].count >= host->config.tx_ring) {
+	if (sim_class_of(host->sim, route) == SIM_DATA &&
+	    nic(host)->queues[SIM_DATA].count >= host->config.tx_ring) {
 		host->tx_blocked = true;
 		return NULL;
 	}

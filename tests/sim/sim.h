@@ -49,7 +49,7 @@ struct sim_fabric_config {
 
 struct sim_host_config {
 	struct uet_ses_config ses; /* the simulator fills in the output */
-	/* The NIC refuses a packet while this many of its class wait. */
+	/* The NIC refuses a packet of the data class while so many wait. */
 	uint32_t tx_ring;
 	/*
 	 * Counts a packet as its length plus UET_RX_PACKET_COST; 0 is endless.
