@@ -52,12 +52,12 @@ struct uetdv_send_wqe {
 	uint16_t flags; /* enum uetdv_wqe_flags */
 	uint16_t inline_len;
 	uint16_t reserved;
-	uint64_t wr_id; /* comes back in the CQE */
+	uint64_t wr_id;	   /* comes back in the CQE */
 	uint64_t imm_data; /* RC, UC, UD and XRC carry the low half */
-	uint32_t ah; /* UD: the handle field of the ibv_ah */
-	uint32_t dest; /* UD: QP number. XRC: SRQ number */
-	uint32_t qkey; /* UD */
-	uint32_t rkey; /* to access, to invalidate, or a window's new one */
+	uint32_t ah;	   /* UD: the handle field of the ibv_ah */
+	uint32_t dest;	   /* UD: QP number. XRC: SRQ number */
+	uint32_t qkey;	   /* UD */
+	uint32_t rkey;	   /* to access, to invalidate, or a window's new one */
 	uint64_t remote_addr;
 };
 
@@ -81,7 +81,7 @@ struct uetdv_atomic_seg {
 
 struct uetdv_bind_seg {
 	uint64_t addr;
-	uint64_t length; /* 0 unbinds a window of type 1 */
+	uint64_t length;  /* 0 unbinds a window of type 1 */
 	uint32_t mw_rkey; /* names the window; its low byte is ignored */
 	uint32_t mr_lkey;
 	uint32_t access; /* enum ibv_access_flags */
@@ -101,6 +101,11 @@ enum uetdv_cqe_opcode {
 	UETDV_CQE_MALFORMED = 63, /* a send WQE with an unknown opcode */
 	UETDV_CQE_RECV = 64,
 	UETDV_CQE_RECV_RDMA_WITH_IMM = 65,
+	UETDV_CQE_TM_ADD = 66,
+	UETDV_CQE_TM_DEL = 67,
+	UETDV_CQE_TM_SYNC = 68,
+	UETDV_CQE_TM_RECV = 69,
+	UETDV_CQE_TM_NO_TAG = 70,
 };
 
 enum uetdv_cqe_flags {
@@ -109,6 +114,9 @@ enum uetdv_cqe_flags {
 	UETDV_CQE_GRH = 1 << 2,
 	UETDV_CQE_SOLICITED = 1 << 3,
 	UETDV_CQE_SRQ = 1 << 4, /* the WQE came from SRQ srq_num */
+	UETDV_CQE_TM_SYNC_REQ = 1 << 5,
+	UETDV_CQE_TM_MATCH = 1 << 6, /* tag and app_context are the message's */
+	UETDV_CQE_TM_DATA_VALID = 1 << 7,
 };
 
 enum {
@@ -132,7 +140,7 @@ struct uetdv_cqe {
 	uint8_t vendor_err; /* the peer's UET return code, if it gave one */
 	uint8_t reserved[2];
 	uint8_t syndrome; /* enum ibv_wc_status */
-	uint8_t op_own; /* written last */
+	uint8_t op_own;	  /* written last */
 };
 
 /*

@@ -12,23 +12,8 @@ void uet_ses_init_cq(struct uet_ses_cq *cq)
 	list_init(&cq->unpublished);
 }
 
-static void overrun(struct uet_ses_qp *qp, struct uet_ses_cq *cq)
-{
-	if (cq->ignore_overrun)
-		return;
-	if (!cq->overrun && cq->event)
-		cq->event(cq, IBV_EVENT_CQ_ERR);
-	cq->overrun = true;
-
-	if (uet_qp_state(qp) == IBV_QPS_ERR ||
-	    (list_linked(&qp->failing) && qp->failed_state == IBV_QPS_ERR))
-		return;
-	uet_qp_raise(qp, IBV_EVENT_QP_FATAL);
-	uet_qp_fail(qp, IBV_QPS_ERR);
-}
-
-void uet_cq_push(struct uet_ses_qp *qp, struct uet_ses_cq *cq,
-		 enum uetdv_cqe_opcode opcode, struct uetdv_cqe *cqe)
+bool uet_cq_write(struct uet_ses *ses, struct uet_ses_cq *cq,
+		  enum uetdv_cqe_opcode opcode, struct uetdv_cqe *cqe)
 {
 	uint32_t consumed =
 		atomic_load_explicit(&cq->consumed, memory_order_acquire);
@@ -36,18 +21,36 @@ void uet_cq_push(struct uet_ses_qp *qp, struct uet_ses_cq *cq,
 	uint8_t not_yet = !uetdv_cqe_expected_owner(cq->produced, cq->entries);
 
 	if (unlikely(cq->overrun || cq->produced - consumed >= cq->entries)) {
-		overrun(qp, cq);
-		return;
+		if (cq->ignore_overrun)
+			return true;
+		if (!cq->overrun && cq->event)
+			cq->event(cq, IBV_EVENT_CQ_ERR);
+		cq->overrun = true;
+		return false;
 	}
 
-	cqe->qp_num = qp->num;
-	cqe->timestamp = qp->ses->now_ns;
+	cqe->timestamp = ses->now_ns;
 	memcpy(slot, cqe, offsetof(struct uetdv_cqe, op_own));
 	__atomic_store_n(&slot->op_own,
 			 opcode << UETDV_CQE_OPCODE_SHIFT | not_yet,
 			 __ATOMIC_RELAXED);
 	cq->produced++;
-	list_add_once(&qp->ses->unpublished, &cq->unpublished);
+	list_add_once(&ses->unpublished, &cq->unpublished);
+	return true;
+}
+
+void uet_cq_push(struct uet_ses_qp *qp, struct uet_ses_cq *cq,
+		 enum uetdv_cqe_opcode opcode, struct uetdv_cqe *cqe)
+{
+	cqe->qp_num = qp->num;
+	if (likely(uet_cq_write(qp->ses, cq, opcode, cqe)))
+		return;
+
+	if (uet_qp_state(qp) == IBV_QPS_ERR ||
+	    (list_linked(&qp->failing) && qp->failed_state == IBV_QPS_ERR))
+		return;
+	uet_qp_raise(qp, IBV_EVENT_QP_FATAL);
+	uet_qp_fail(qp, IBV_QPS_ERR);
 }
 
 static void publish(struct uet_ses_cq *cq)

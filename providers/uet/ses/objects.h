@@ -91,6 +91,7 @@ struct uet_ses_srq {
 	void (*event)(struct uet_ses_srq *srq, enum ibv_event_type type);
 
 	uint32_t num;
+	struct uet_tag_list *tags; /* if it matches them */
 };
 
 enum uet_region_kind {
@@ -178,6 +179,8 @@ struct uet_ses_recv {
 	struct uet_ses_srq *srq;
 	const void *pd;
 	uint64_t wr_id;
+	uint64_t tag; /* of the message, if it has matched */
+	uint32_t app_context;
 	uint32_t wqe_index;
 	uint32_t num_sge;
 	struct uetdv_data_seg sge[UET_MAX_SGE];

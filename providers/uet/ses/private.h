@@ -12,6 +12,16 @@
 #define UET_SES_MAX_PIDS 8
 #define UET_ATOMIC_SIZE 8
 
+/* What a matching SRQ has made of a message. */
+enum uet_match {
+	UET_MATCH_NONE, /* it is not on one */
+	UET_MATCH_NO_TAG,
+	UET_MATCH_UNEXPECTED,
+	UET_MATCH_EAGER,
+	UET_MATCH_RENDEZVOUS,
+	UET_MATCH_INCOMPLETE, /* a rendezvous that its buffer cannot hold */
+};
+
 /*
  * One message's run of packets, at either end. Its PSNs are msg.first_psn and
  * the msg.packets - 1 that follow; their low 24 bits are the verbs PSNs.
@@ -44,6 +54,8 @@ struct uet_flow {
 	const void *pd;
 	uint32_t request_psn; /* of the first packet */
 	bool discard;	      /* UC: drop the rest in silence */
+	enum uet_match match;
+	uint32_t skip; /* leading bytes that are not for the receive buffer */
 };
 
 struct uet_ses {
@@ -105,7 +117,14 @@ static inline bool uet_qp_is_reliable(const struct uet_ses_qp *qp)
 	return qp->type != IBV_QPT_UC && qp->type != IBV_QPT_UD;
 }
 
-/* cq.c. A CQE that finds no room fails @qp. */
+static inline bool uet_qp_matches_tags(const struct uet_ses_qp *qp)
+{
+	return qp->srq && qp->srq->tags;
+}
+
+/* cq.c. A CQE that finds no room returns false, or fails @qp. */
+bool uet_cq_write(struct uet_ses *ses, struct uet_ses_cq *cq,
+		  enum uetdv_cqe_opcode opcode, struct uetdv_cqe *cqe);
 void uet_cq_push(struct uet_ses_qp *qp, struct uet_ses_cq *cq,
 		 enum uetdv_cqe_opcode opcode, struct uetdv_cqe *cqe);
 void uet_cq_publish_all(struct uet_ses *ses);
@@ -193,10 +212,24 @@ bool uet_rq_place(struct uet_ses_qp *qp, uint32_t offset, const void *data,
 		  uint32_t len);
 struct uetdv_cqe uet_rq_cqe(uint64_t header_data, uint32_t byte_len,
 			    uint32_t src_qp);
+/* Writes a CQE for the receive in progress, which goes on. */
+void uet_rq_report(struct uet_ses_qp *qp, enum uetdv_cqe_opcode opcode,
+		   struct uetdv_cqe *cqe);
 void uet_rq_complete(struct uet_ses_qp *qp, enum uetdv_cqe_opcode opcode,
 		     struct uetdv_cqe *cqe);
 void uet_rq_complete_in_error(struct uet_ses_qp *qp, enum ibv_wc_status status);
 void uet_rq_flush(struct uet_ses_qp *qp);
+
+/* matching.c */
+void uet_tags_destroy(struct uet_ses_srq *srq);
+/* Finds a SEND its receive buffer. Returns false if it must come again. */
+bool uet_tags_begin(struct uet_ses_qp *qp, struct uet_flow *flow,
+		    const struct uet_request *req);
+enum uetdv_cqe_opcode uet_tags_finish(const struct uet_flow *flow,
+				      struct uetdv_cqe *cqe);
+void uet_tags_complete_send(struct uet_ses_qp *qp,
+			    const struct uetdv_send_wqe *wqe,
+			    struct uetdv_cqe *cqe);
 
 /* accept.c */
 struct uet_ses_qp *uet_accept_find_qp(struct uet_ses *ses,

@@ -12,6 +12,7 @@ void uet_ses_remove_srq(struct uet_ses *ses, struct uet_ses_srq *srq)
 	struct uet_ses_qp *qp;
 
 	uet_ids_free(&ses->srqs, srq->num, ses->now_ns);
+	uet_tags_destroy(srq);
 	if (!srq->xrcd)
 		return;
 
@@ -55,6 +56,8 @@ bool uet_rq_take(struct uet_ses_qp *qp, struct uet_ses_srq *srq)
 	recv->srq = srq;
 	recv->pd = srq ? srq->pd : qp->pd;
 	recv->wr_id = wqe->wr_id;
+	recv->tag = 0;
+	recv->app_context = 0;
 	recv->wqe_index = index;
 	recv->num_sge = wqe->num_sge;
 	/* A malformed WQE has room for nothing, and so completes in error. */
@@ -101,6 +104,22 @@ struct uetdv_cqe uet_rq_cqe(uint64_t header_data, uint32_t byte_len,
 	return cqe;
 }
 
+void uet_rq_report(struct uet_ses_qp *qp, enum uetdv_cqe_opcode opcode,
+		   struct uetdv_cqe *cqe)
+{
+	const struct uet_ses_recv *recv = &qp->target.recv;
+
+	cqe->wr_id = recv->wr_id;
+	cqe->tag = recv->tag;
+	cqe->app_context = recv->app_context;
+	cqe->wqe_index = recv->wqe_index;
+	if (recv->srq) {
+		cqe->flags |= UETDV_CQE_SRQ;
+		cqe->srq_num = recv->srq->num;
+	}
+	uet_cq_push(qp, recv->cq, opcode, cqe);
+}
+
 void uet_rq_complete(struct uet_ses_qp *qp, enum uetdv_cqe_opcode opcode,
 		     struct uetdv_cqe *cqe)
 {
@@ -108,13 +127,7 @@ void uet_rq_complete(struct uet_ses_qp *qp, enum uetdv_cqe_opcode opcode,
 
 	if (unlikely(!recv->cq))
 		return;
-	cqe->wr_id = recv->wr_id;
-	cqe->wqe_index = recv->wqe_index;
-	if (recv->srq) {
-		cqe->flags |= UETDV_CQE_SRQ;
-		cqe->srq_num = recv->srq->num;
-	}
-	uet_cq_push(qp, recv->cq, opcode, cqe);
+	uet_rq_report(qp, opcode, cqe);
 	recv->cq = NULL;
 	recv->srq = NULL;
 	recv->num_sge = 0;

@@ -110,8 +110,11 @@ static void push_cqe(struct uet_ses_qp *qp, const struct uetdv_send_wqe *wqe,
 	bool known = wqe->opcode && wqe->opcode <= UETDV_WQE_LOCAL_INV;
 
 	cqe->wr_id = wqe->wr_id;
-	uet_cq_push(qp, qp->send_cq, known ? wqe->opcode : UETDV_CQE_MALFORMED,
-		    cqe);
+	if (unlikely(uet_qp_matches_tags(qp)))
+		uet_tags_complete_send(qp, wqe, cqe);
+	else
+		uet_cq_push(qp, qp->send_cq,
+			    known ? wqe->opcode : UETDV_CQE_MALFORMED, cqe);
 }
 
 static void complete_flow(struct uet_ses_qp *qp, const struct uet_flow *flow)

@@ -94,12 +94,9 @@ static enum uet_return_code not_ready(struct uet_delivery *delivery,
 	return NOT_READY;
 }
 
-static enum uet_return_code take_recv(struct uet_ses_qp *qp,
-				      struct uet_ses_srq *srq,
-				      struct uet_delivery *delivery)
+static enum uet_return_code no_receive(const struct uet_ses_qp *qp,
+				       struct uet_delivery *delivery)
 {
-	if (uet_rq_take(qp, srq))
-		return UET_RC_OK;
 	return not_ready(delivery, UET_NACK_NO_RESOURCE,
 			 qp->attr.min_rnr_timer);
 }
@@ -134,6 +131,7 @@ static enum uet_return_code begin_read(struct uet_ses_qp *qp,
 
 /* Finds what the message needs, before any of it is executed. */
 static enum uet_return_code begin(struct uet_ses_qp *qp, struct uet_flow *flow,
+				  const struct uet_request *req,
 				  struct uet_delivery *delivery)
 {
 	struct uet_ses_srq *srq = qp->srq;
@@ -150,15 +148,18 @@ static enum uet_return_code begin(struct uet_ses_qp *qp, struct uet_flow *flow,
 
 	switch (flow->opcode) {
 	case UET_OP_SEND:
-		code = take_recv(qp, srq, delivery);
-		if (code == UET_RC_OK &&
-		    flow->length > uet_rq_capacity(&qp->target.recv))
+		if (uet_qp_matches_tags(qp) ? !uet_tags_begin(qp, flow, req) :
+					      !uet_rq_take(qp, srq))
+			return no_receive(qp, delivery);
+		if (flow->length - flow->skip >
+		    uet_rq_capacity(&qp->target.recv))
 			return UET_RC_TOO_LONG;
-		return code;
+		return UET_RC_OK;
 	case UET_OP_WRITE:
 		code = check_rma(qp, flow, IBV_ACCESS_REMOTE_WRITE);
-		if (code == UET_RC_OK && flow->header_data & UET_HD_IMM)
-			return take_recv(qp, srq, delivery);
+		if (code == UET_RC_OK && flow->header_data & UET_HD_IMM &&
+		    !uet_rq_take(qp, srq))
+			return no_receive(qp, delivery);
 		return code;
 	}
 
@@ -239,10 +240,14 @@ static enum uet_return_code place(struct uet_ses_qp *qp,
 		return UET_RC_INITIATOR_ERR;
 	if (flow->discard || flow->opcode == UET_OP_READ)
 		return UET_RC_OK;
-	if (flow->opcode == UET_OP_SEND)
-		return uet_rq_place(qp, offset, req->data, req->len) ?
+	if (flow->opcode == UET_OP_SEND) {
+		uint32_t skip = offset ? 0 : flow->skip;
+
+		return uet_rq_place(qp, offset + skip - flow->skip,
+				    req->data + skip, req->len - skip) ?
 			       UET_RC_OK :
 			       UET_RC_HOST_UNSUCCESS_CMPL;
+	}
 
 	code = uet_key_remote(qp, flow->pd, flow->key, flow->addr + offset,
 			      req->len, IBV_ACCESS_REMOTE_WRITE, &span);
@@ -256,6 +261,8 @@ static enum uet_return_code finish(struct uet_ses_qp *qp,
 				   const struct uet_flow *flow)
 {
 	bool send = flow->opcode == UET_OP_SEND;
+	enum uetdv_cqe_opcode opcode =
+		send ? UETDV_CQE_RECV : UETDV_CQE_RECV_RDMA_WITH_IMM;
 	struct uetdv_cqe cqe;
 
 	if (flow->discard || !(send || (flow->opcode == UET_OP_WRITE &&
@@ -273,8 +280,9 @@ static enum uet_return_code finish(struct uet_ses_qp *qp,
 		cqe.flags |= UETDV_CQE_WITH_INV;
 		cqe.imm_data = flow->key;
 	}
-	uet_rq_complete(
-		qp, send ? UETDV_CQE_RECV : UETDV_CQE_RECV_RDMA_WITH_IMM, &cqe);
+	if (unlikely(flow->match))
+		opcode = uet_tags_finish(flow, &cqe);
+	uet_rq_complete(qp, opcode, &cqe);
 	return UET_RC_OK;
 }
 
@@ -300,7 +308,7 @@ static enum uet_return_code execute(struct uet_ses_qp *qp,
 		return UET_RC_UNSUPPORTED_SIZE;
 
 	if (!index && !req->hdr.ie)
-		code = begin(qp, flow, delivery);
+		code = begin(qp, flow, req, delivery);
 	if (unlikely(code != UET_RC_OK))
 		return code;
 	if (is_atomic(&req->hdr) && !req->hdr.ie)

@@ -30,6 +30,7 @@ static const struct verbs_context context_template = {
 	.create_cq_ex = uet_create_cq_ex,
 	.create_srq_ex = uet_create_srq_ex,
 	.get_srq_num = uet_get_srq_num,
+	.post_srq_ops = uet_post_srq_ops,
 	.create_qp_ex = uet_create_qp_ex,
 	.open_qp = uet_open_qp,
 	.open_xrcd = uet_open_xrcd,

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "ses/matching.h"
 #include "util/clock.h"
 #include "util/log.h"
 #include "verbs/context.h"
@@ -196,6 +197,13 @@ int uet_query_device_ex(struct ibv_context *context,
 		.completion_timestamp_mask = UINT64_MAX,
 		.hca_core_clock = NSEC_PER_MSEC, /* in kHz */
 		.device_cap_flags_ex = DEVICE_CAPS,
+		.tm_caps = {
+			.max_rndv_hdr_size = UET_MAX_RNDV_HDR,
+			.max_num_tags = UET_MAX_TAGS,
+			.flags = IBV_TM_CAP_RC,
+			.max_ops = UET_MAX_WR,
+			.max_sge = UET_MAX_TAG_SGE,
+		},
 		.max_dm_size = UET_MAX_DM_SIZE,
 		.phys_port_cnt_ex = 1,
 	};

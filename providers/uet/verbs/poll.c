@@ -19,6 +19,11 @@ static enum ibv_wc_opcode wc_opcode(const struct uetdv_cqe *cqe)
 		[UETDV_CQE_LOCAL_INV] = IBV_WC_LOCAL_INV,
 		[UETDV_CQE_RECV] = IBV_WC_RECV,
 		[UETDV_CQE_RECV_RDMA_WITH_IMM] = IBV_WC_RECV_RDMA_WITH_IMM,
+		[UETDV_CQE_TM_ADD] = IBV_WC_TM_ADD,
+		[UETDV_CQE_TM_DEL] = IBV_WC_TM_DEL,
+		[UETDV_CQE_TM_SYNC] = IBV_WC_TM_SYNC,
+		[UETDV_CQE_TM_RECV] = IBV_WC_TM_RECV,
+		[UETDV_CQE_TM_NO_TAG] = IBV_WC_TM_NO_TAG,
 	};
 
 	return opcodes[uetdv_get_cqe_opcode(cqe)];
@@ -28,9 +33,14 @@ static unsigned int wc_flags(const struct uetdv_cqe *cqe)
 {
 	uint16_t flags = uetdv_get_cqe_flags(cqe);
 
+	if (likely(!flags))
+		return 0;
 	return (flags & UETDV_CQE_WITH_IMM ? IBV_WC_WITH_IMM : 0) |
 	       (flags & UETDV_CQE_WITH_INV ? IBV_WC_WITH_INV : 0) |
-	       (flags & UETDV_CQE_GRH ? IBV_WC_GRH : 0);
+	       (flags & UETDV_CQE_GRH ? IBV_WC_GRH : 0) |
+	       (flags & UETDV_CQE_TM_SYNC_REQ ? IBV_WC_TM_SYNC_REQ : 0) |
+	       (flags & UETDV_CQE_TM_MATCH ? IBV_WC_TM_MATCH : 0) |
+	       (flags & UETDV_CQE_TM_DATA_VALID ? IBV_WC_TM_DATA_VALID : 0);
 }
 
 /* One field holds either a key in host order or an immediate in network order.
@@ -228,6 +238,12 @@ static uint64_t read_completion_wallclock_ns(struct ibv_cq_ex *ex)
 	       (uet_clock_ns() - read_completion_ts(ex));
 }
 
+static void read_tm_info(struct ibv_cq_ex *ex, struct ibv_wc_tm_info *info)
+{
+	info->tag = uetdv_get_cqe_tag(current(ex));
+	info->priv = uetdv_get_cqe_app_context(current(ex));
+}
+
 void uet_cq_set_poll_ops(struct ibv_cq_ex *ex)
 {
 	ex->start_poll = start_poll;
@@ -242,6 +258,7 @@ void uet_cq_set_poll_ops(struct ibv_cq_ex *ex)
 	ex->read_wc_flags = read_wc_flags;
 	ex->read_slid = read_slid;
 	ex->read_sl = read_sl;
+	ex->read_tm_info = read_tm_info;
 	ex->read_dlid_path_bits = read_dlid_path_bits;
 	ex->read_completion_ts = read_completion_ts;
 	ex->read_completion_wallclock_ns = read_completion_wallclock_ns;

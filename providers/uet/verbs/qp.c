@@ -4,6 +4,7 @@
 
 #include <stdlib.h>
 
+#include "ses/matching.h"
 #include "verbs/cq.h"
 #include "verbs/srq.h"
 #include "verbs/xrcd.h"
@@ -109,9 +110,9 @@ static uint32_t send_wqe_size(const struct uet_qp *qp, uint32_t max_inline)
 			UET_RING_ALIGN);
 }
 
-static int make_sq(struct uet_qp *qp, const struct ibv_qp_init_attr_ex *attr)
+static int make_sq(struct uet_qp *qp, const struct ibv_qp_init_attr_ex *attr,
+		   const struct ibv_qp_cap *cap)
 {
-	const struct ibv_qp_cap *cap = &attr->cap;
 	uint32_t stride;
 
 	if (!(attr->comp_mask & IBV_QP_INIT_ATTR_PD) ||
@@ -169,6 +170,22 @@ static int make_rq(struct uet_qp *qp, const struct ibv_qp_init_attr_ex *attr)
 			   recv_wqe_size(qp->rq.max_sge));
 }
 
+/* On a matching SRQ the send queue is the device's, for rendezvous. */
+static int make_matching_queues(struct uet_qp *qp,
+				const struct ibv_qp_init_attr_ex *attr)
+{
+	static const struct ibv_qp_cap cap = {
+		.max_send_wr = UET_TAG_SQ_WRS,
+		.max_send_sge = UET_MAX_TAG_SGE,
+		.max_inline_data = UET_TAG_SQ_INLINE,
+	};
+	int err =
+		attr->qp_type == IBV_QPT_RC ? make_sq(qp, attr, &cap) : EINVAL;
+
+	qp->opcodes = 0;
+	return err ? err : make_rq(qp, attr);
+}
+
 static int make_queues(struct uet_qp *qp,
 		       const struct ibv_qp_init_attr_ex *attr)
 {
@@ -183,7 +200,12 @@ static int make_queues(struct uet_qp *qp,
 		return 0;
 	}
 
-	err = make_sq(qp, attr);
+	if (attr->qp_type != IBV_QPT_XRC_SEND &&
+	    BELONGS_TO(attr->srq, qp->ibv.context) &&
+	    to_uet_srq(attr->srq)->type == IBV_SRQT_TM)
+		return make_matching_queues(qp, attr);
+
+	err = make_sq(qp, attr, &attr->cap);
 	if (!err && attr->qp_type != IBV_QPT_XRC_SEND)
 		err = make_rq(qp, attr);
 	return err;

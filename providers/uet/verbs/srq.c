@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "ses/matching.h"
 #include "verbs/cq.h"
 #include "verbs/xrcd.h"
 
@@ -11,22 +12,51 @@ static void on_event(struct uet_ses_srq *ses, enum ibv_event_type type)
 	uet_event_raise(&container_of(ses, struct uet_srq, ses)->async, type);
 }
 
-static int take_xrc_attr(struct uet_srq *srq,
-			 const struct ibv_srq_init_attr_ex *attr)
+static int take_cq(struct uet_srq *srq, const struct ibv_srq_init_attr_ex *attr)
 {
-	const uint32_t needed = IBV_SRQ_INIT_ATTR_XRCD | IBV_SRQ_INIT_ATTR_CQ;
-
-	if ((attr->comp_mask & needed) != needed ||
-	    !BELONGS_TO(attr->xrcd, srq->ibv.context) ||
+	if (!(attr->comp_mask & IBV_SRQ_INIT_ATTR_CQ) ||
 	    !BELONGS_TO(attr->cq, srq->ibv.context))
 		return EINVAL;
 
 	srq->cq = attr->cq;
 	srq->ses.cq = &to_uet_cq(attr->cq)->ses;
-	srq->ses.xrcd = to_uet_xrcd(attr->xrcd)->domain;
 	srq->object.uses[1] = &to_uet_cq(attr->cq)->object;
-	srq->object.uses[2] = &to_uet_xrcd(attr->xrcd)->object;
 	return 0;
+}
+
+static int take_xrc_attr(struct uet_srq *srq,
+			 const struct ibv_srq_init_attr_ex *attr)
+{
+	if (!(attr->comp_mask & IBV_SRQ_INIT_ATTR_XRCD) ||
+	    !BELONGS_TO(attr->xrcd, srq->ibv.context))
+		return EINVAL;
+
+	srq->ses.xrcd = to_uet_xrcd(attr->xrcd)->domain;
+	srq->object.uses[2] = &to_uet_xrcd(attr->xrcd)->object;
+	return take_cq(srq, attr);
+}
+
+static int take_tm_attr(struct uet_srq *srq,
+			const struct ibv_srq_init_attr_ex *attr)
+{
+	if (!(attr->comp_mask & IBV_SRQ_INIT_ATTR_TM) ||
+	    attr->tm_cap.max_num_tags > UET_MAX_TAGS ||
+	    attr->tm_cap.max_ops > UET_MAX_WR)
+		return EINVAL;
+	return take_cq(srq, attr);
+}
+
+static int add_to_ses(struct uet_ses *ses, struct uet_srq *srq,
+		      const struct ibv_srq_init_attr_ex *attr)
+{
+	int err = uet_ses_add_srq(ses, &srq->ses);
+
+	if (err || srq->type != IBV_SRQT_TM)
+		return err;
+	err = uet_ses_enable_tags(ses, &srq->ses, attr->tm_cap.max_num_tags);
+	if (err)
+		uet_ses_remove_srq(ses, &srq->ses);
+	return err;
 }
 
 static int take_attr(struct uet_srq *srq,
@@ -52,6 +82,8 @@ static int take_attr(struct uet_srq *srq,
 		return 0;
 	case IBV_SRQT_XRC:
 		return take_xrc_attr(srq, attr);
+	case IBV_SRQT_TM:
+		return take_tm_attr(srq, attr);
 	default:
 		return EOPNOTSUPP;
 	}
@@ -82,7 +114,7 @@ struct ibv_srq *uet_create_srq_ex(struct ibv_context *context,
 	if (err)
 		goto err_free;
 
-	err = uet_ses_add_srq(uet_engine_enter(engine), &srq->ses);
+	err = add_to_ses(uet_engine_enter(engine), srq, attr);
 	uet_engine_leave(engine);
 	if (err)
 		goto err_remove;

@@ -9,7 +9,7 @@ struct uet_srq {
 	struct uet_wq wq;
 	struct uet_ses_srq ses;
 	enum ibv_srq_type type;
-	struct ibv_cq *cq; /* XRC */
+	struct ibv_cq *cq; /* XRC and tag matching */
 	struct uet_object object;
 	struct uet_event_source async;
 };
@@ -24,5 +24,7 @@ struct ibv_srq *uet_create_srq_ex(struct ibv_context *context,
 int uet_get_srq_num(struct ibv_srq *srq, uint32_t *srq_num);
 int uet_post_srq_recv(struct ibv_srq *srq, struct ibv_recv_wr *wr,
 		      struct ibv_recv_wr **bad_wr);
+int uet_post_srq_ops(struct ibv_srq *srq, struct ibv_ops_wr *wr,
+		     struct ibv_ops_wr **bad_wr);
 
 #endif
