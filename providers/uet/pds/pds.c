@@ -11,7 +11,9 @@
 void uet_pds_default_config(struct uet_pds_config *config)
 {
 	*config = (struct uet_pds_config){
-		.ports = { UET_PORT_BASE, UET_PORT_PATHS, UET_PORT_PIDS },
+		.ports = { .base = UET_PORT_BASE,
+			   .paths = UET_PORT_PATHS,
+			   .pids = UET_PORT_PIDS },
 		.cc = {
 			.rate_mbps = 25000,
 			.packet_size = 4204,

@@ -34,10 +34,11 @@ static const struct wqe_format {
 				  .has_data = true,
 				  .access = IBV_ACCESS_LOCAL_WRITE },
 	[UETDV_WQE_ATOMIC_WRITE] = { RELIABLE, UET_OP_ATOMIC,
-				     sizeof(struct uetdv_atomic_seg) },
+				     .prefix =
+					     sizeof(struct uetdv_atomic_seg) },
 	[UETDV_WQE_BIND_MW] = { CONNECTED, UET_OP_NO_OP,
-				sizeof(struct uetdv_bind_seg) },
-	[UETDV_WQE_LOCAL_INV] = { CONNECTED, UET_OP_NO_OP },
+				.prefix = sizeof(struct uetdv_bind_seg) },
+	[UETDV_WQE_LOCAL_INV] = { CONNECTED, .opcode = UET_OP_NO_OP },
 };
 
 struct uet_sgl uet_wqe_sgl(const struct uet_ses_qp *qp,
