@@ -6,6 +6,8 @@ import pytest
 
 from harness import LOOPBACK, NamespacesUnavailable, Network, Product
 
+pytest.register_assert_rewrite("stock")
+
 
 @pytest.fixture(scope="session")
 def uet():
