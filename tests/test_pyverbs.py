@@ -10,6 +10,8 @@ from harness import LOOPBACK
 
 NAMES = pyverbs_suite.names()
 MUST_PASS = 125
+# For a build with ASan: the interpreter never frees its own memory.
+ENVIRONMENT = {"ASAN_OPTIONS": "detect_leaks=0"}
 
 
 @pytest.fixture(scope="module")
@@ -21,7 +23,7 @@ def run_module(uet, tmp_path_factory):
     @functools.cache
     def run(module):
         argv = ["/usr/bin/python3", runner, suite, "--dev", "uet0", module]
-        with uet.start(LOOPBACK, argv) as process:
+        with uet.start(LOOPBACK, argv, env=ENVIRONMENT) as process:
             return process.wait()
 
     return run
