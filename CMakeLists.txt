@@ -7,7 +7,9 @@ find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 
 option(UET_WERROR "Treat warnings as errors" OFF)
+option(UET_LTO "Optimise libuet at link time, with GCC" ON)
 option(UET_TESTS "Build the tests" ON)
+option(UET_FUZZ "Build the libFuzzer targets; needs clang" OFF)
 set(UET_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,undefined")
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -29,6 +31,19 @@ if(UET_SANITIZE)
   add_compile_options(-fsanitize=${UET_SANITIZE} -fno-sanitize-recover=all
     -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${UET_SANITIZE})
+endif()
+if(UET_FUZZ)
+  add_compile_options(-fsanitize=fuzzer-no-link)
+endif()
+# A packet passes through every layer, so libuet inlines across them. Objects
+# also hold plain code, which spares each test program that slow link.
+if(UET_LTO AND NOT UET_SANITIZE AND CMAKE_C_COMPILER_ID STREQUAL "GNU")
+  include(CheckIPOSupported)
+  check_ipo_supported(RESULT UET_HAVE_LTO)
+endif()
+if(UET_HAVE_LTO)
+  add_compile_options(-flto -ffat-lto-objects)
+  add_link_options($<IF:$<BOOL:$<TARGET_PROPERTY:UET_LTO>>,-flto=auto,-fno-lto>)
 endif()
 include_directories(${CMAKE_SOURCE_DIR} ${CMAKE_SOURCE_DIR}/providers/uet)
 
