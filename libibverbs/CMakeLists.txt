@@ -6,7 +6,7 @@ set(header ${PROJECT_SOURCE_DIR}/providers/uet/uetdv.h)
 add_library(uet SHARED device_list.c dispatch.c newer.c system.c)
 target_link_libraries(uet PRIVATE uet_verbs ${CMAKE_DL_LIBS})
 set_target_properties(uet PROPERTIES
-  VERSION 1.${PROJECT_VERSION} SOVERSION 1 LINK_DEPENDS ${map})
+  VERSION 1.${PROJECT_VERSION} SOVERSION 1 LINK_DEPENDS ${map} UET_LTO ON)
 # nodelete: the engine's thread and fork handlers outlive a dlclose().
 target_link_options(uet PRIVATE
   LINKER:--version-script=${map} LINKER:--as-needed LINKER:-z,nodelete)
