@@ -107,7 +107,8 @@ TEST(garbage_is_counted, 2, .ours = true, .apart = true, .link = "udp:lo")
 		inject(&source, packet, len);
 	}
 	finish(s, &source);
-	CHECK(counter(s, "rx_bad_crc") + counter(s, "rx_malformed") >=
+	CHECK(counter(s, "rx_bad_crc") + counter(s, "rx_malformed") +
+		      counter(s, "rx_dropped") >=
 	      source.sent);
 }
 

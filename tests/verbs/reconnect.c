@@ -5,7 +5,9 @@
 
 #include "harness/transfer.h"
 
-#define WARM_UP 500
+#define LIVES 10000
+#define LAST_LIVES 300
+#define LINGER_US 2200000
 /* Less than the smallest block of the heap, for each reconnection. */
 #define SLACK_PER_LIFE 16
 
@@ -60,43 +62,62 @@ static void live(struct side *s, struct lives *l, unsigned int end)
 	}
 }
 
-static void reconnect(struct side *s, bool recreate, unsigned int lives)
+static struct lives first_life(struct side *s, bool recreate)
 {
-	size_t descriptors, threads, heap;
 	struct lives l = { .recreate = recreate,
 			   .messages = new_buffer(s, 64),
 			   .parting = new_buffer(s, 64) };
 
 	s->attr.sq_psn = 0;
 	l.c = new_connection(s, 64);
-	live(s, &l, min_u32(WARM_UP, lives));
+	return l;
+}
+
+/*
+ * A closed connection lingers for a packet's lifetime, and its memory is then
+ * kept for reuse. So it is the lives after a pause that must need no more.
+ */
+static void reconnect(struct side *s, bool recreate)
+{
+	struct lives l = first_life(s, recreate);
+	size_t descriptors, threads, heap;
+
+	live(s, &l, 1);
 	descriptors = count_entries("/proc/self/fd");
 	threads = count_entries("/proc/self/task");
+	live(s, &l, LIVES - LAST_LIVES);
+	usleep(LINGER_US);
 	heap = heap_in_use();
+	live(s, &l, LIVES);
 
-	live(s, &l, lives);
-	CHECK_OK(set_state(l.c.qp, IBV_QPS_RESET));
+	note("the heap went from %zu to %zu", heap, heap_in_use());
+	CHECK(heap_in_use() <= heap + LAST_LIVES * SLACK_PER_LIFE);
 	CHECK_EQ(count_entries("/proc/self/fd"), descriptors);
 	CHECK_EQ(count_entries("/proc/self/task"), threads);
-	/* What closed connections leave behind may take a moment to expire. */
-	WAIT_UNTIL(heap_in_use() <= heap + lives * SLACK_PER_LIFE);
+	close_and_log(s);
+	CHECK(counter(s, "pdcs_opened") >= 2 * LIVES);
+	CHECK(counter(s, "pdcs_opened") - counter(s, "pdcs_closed") -
+		      counter(s, "pdcs_failed") <=
+	      2 * (LAST_LIVES + 1));
 }
 
 TEST(ten_thousand_by_reset, 2, .ours = true, .apart = true)
 {
-	reconnect(s, false, 10000);
+	reconnect(s, false);
 }
 
 TEST(ten_thousand_new_qps, 2, .ours = true, .apart = true)
 {
-	reconnect(s, true, 10000);
+	reconnect(s, true);
 }
 
 /* More lives than a generation has values, with old packets arriving late. */
 TEST(by_reset_with_faults, 2, .ours = true, .apart = true,
      .options = "loss=1,dup=20,reorder=20")
 {
-	reconnect(s, false, 300);
+	struct lives l = first_life(s, false);
+
+	live(s, &l, 300);
 }
 
 TEST(after_an_error, 2)

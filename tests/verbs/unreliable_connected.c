@@ -28,7 +28,7 @@ TEST(reads_and_atomics_are_refused, 2)
 	     opcode <= IBV_WR_ATOMIC_FETCH_AND_ADD; opcode++)
 		CHECK(try_post(c.qp, opcode, .local = whole(c.buffer),
 			       .remote = c.remote) > 0);
-	check_traffic(c.qp, c.buffer, 1);
+	transfer(s, &c, IBV_WR_SEND, 0, 8);
 }
 
 /* Returns once the target has seen all that the initiator sent before. */
@@ -120,5 +120,6 @@ TEST(local_error_stops_only_the_send_queue, 2)
 	transfer(s, &c, IBV_WR_SEND, 0, 64);
 	if (!s->initiator)
 		CHECK_OK(set_state(c.qp, IBV_QPS_RTS));
-	check_traffic(c.qp, c.buffer, 1);
+	s->initiator = !s->initiator;
+	transfer(s, &c, IBV_WR_SEND, 0, 64);
 }

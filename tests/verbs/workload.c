@@ -224,3 +224,17 @@ TEST(mixed_in_small_packets_with_faults, 2, .ours = true, .apart = true,
 	s->attr.path_mtu = IBV_MTU_256;
 	run_workload(s, 12);
 }
+
+TEST(mixed_while_idle_pdcs_close, 2, .ours = true, .apart = true,
+     .options = FAULTS ",idle=1")
+{
+	run_workload(s, 40);
+	close_and_log(s);
+	CHECK(counter(s, "pdcs_closed"));
+}
+
+TEST(mixed_with_receiver_credits, 2, .ours = true, .apart = true,
+     .options = FAULTS ",cc=rccc")
+{
+	run_workload(s, 40);
+}
