@@ -9,6 +9,12 @@
 /* More than 2.7 asks, so that the two sides never write to one cache line. */
 #define PART_ALIGN 64
 
+/*
+ * Puts the used ring's 8-byte elements on 8-byte boundaries. Behind an IOMMU,
+ * QEMU 7.2 writes the tail of one that straddles two pages to a wrong address.
+ */
+#define USED_PADDING 4
+
 static size_t desc_bytes(uint16_t size)
 {
 	return ALIGN_UP(size * sizeof(struct vring_desc), PART_ALIGN);
@@ -24,7 +30,7 @@ static size_t avail_bytes(uint16_t size)
 
 static size_t used_bytes(uint16_t size)
 {
-	return ALIGN_UP(sizeof(struct vring_used) +
+	return ALIGN_UP(USED_PADDING + sizeof(struct vring_used) +
 				size * sizeof(struct vring_used_elem) +
 				sizeof(uint16_t),
 			PART_ALIGN);
@@ -41,7 +47,8 @@ void uet_virtqueue_init(struct uet_virtqueue *vq, uint8_t *memory,
 	*vq = (struct uet_virtqueue){
 		.desc = (void *)memory,
 		.avail = (void *)(memory + desc_bytes(size)),
-		.used = (void *)(memory + desc_bytes(size) + avail_bytes(size)),
+		.used = (void *)(memory + desc_bytes(size) + avail_bytes(size) +
+				 USED_PADDING),
 		.size = size,
 		.desc_flags = device_writes ? VRING_DESC_F_WRITE : 0,
 	};
