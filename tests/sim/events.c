@@ -1,100 +1,162 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-/* The clock: a binary heap of timers, whose first slot is 1. */
+/*
+ * The clock. Nearly every timer is due within one hop, and goes on a wheel with
+ * a list for each nanosecond. The others go in a binary heap.
+ */
 #include <stdlib.h>
 
 #include "sim/internal.h"
 
-struct sim_event {
+#define WHEEL_NS 2048
+#define WORD_BITS 64
+/* A timer's slot is its place in the heap, from 1, or else this. */
+#define ON_WHEEL UINT32_MAX
+
+struct event {
 	uint64_t when_ns;
 	uint64_t order;
 	struct sim_timer *timer;
 };
 
-static bool before(const struct sim_event *a, const struct sim_event *b)
+struct sim_calendar {
+	struct list wheel[WHEEL_NS];
+	/* A bit may outlast the last timer on its list. */
+	uint64_t used[WHEEL_NS / WORD_BITS];
+	uint32_t on_wheel;
+
+	struct event *heap;
+	uint32_t heap_len;
+	uint32_t heap_room;
+	uint64_t next_order;
+};
+
+static bool before(const struct event *a, const struct event *b)
 {
 	return a->when_ns != b->when_ns ? a->when_ns < b->when_ns :
 					  a->order < b->order;
 }
 
-static void place(struct sim *sim, uint32_t slot, const struct sim_event *event)
+static void place(struct event *heap, uint32_t slot, const struct event *event)
 {
-	sim->heap[slot] = *event;
+	heap[slot] = *event;
 	event->timer->slot = slot;
 }
 
 /* Puts @event in the heap, which has a hole at @slot. */
-static void sift(struct sim *sim, uint32_t slot, struct sim_event event)
+static void sift(struct sim_calendar *cal, uint32_t slot, struct event event)
 {
-	struct sim_event *heap = sim->heap;
+	struct event *heap = cal->heap;
 
 	for (; slot > 1 && before(&event, &heap[slot / 2]); slot /= 2)
-		place(sim, slot, &heap[slot / 2]);
+		place(heap, slot, &heap[slot / 2]);
 
-	while (2 * slot <= sim->heap_len) {
+	while (2 * slot <= cal->heap_len) {
 		uint32_t child = 2 * slot;
 
-		if (child < sim->heap_len)
+		if (child < cal->heap_len)
 			child += before(&heap[child + 1], &heap[child]);
 		if (!before(&heap[child], &event))
 			break;
-		place(sim, slot, &heap[child]);
+		place(heap, slot, &heap[child]);
 		slot = child;
 	}
-	place(sim, slot, &event);
+	place(heap, slot, &event);
+}
+
+static void heap_add(struct sim_calendar *cal, struct sim_timer *timer,
+		     uint64_t when_ns)
+{
+	if (++cal->heap_len >= cal->heap_room) {
+		cal->heap_room = 2 * cal->heap_len;
+		cal->heap = sim_need(reallocarray(cal->heap, cal->heap_room,
+						  sizeof(*cal->heap)));
+	}
+	sift(cal, cal->heap_len,
+	     (struct event){ when_ns, cal->next_order++, timer });
+}
+
+static void wheel_add(struct sim_calendar *cal, struct sim_timer *timer,
+		      uint64_t when_ns)
+{
+	uint32_t tick = when_ns % WHEEL_NS;
+
+	list_add_tail(&cal->wheel[tick], &timer->node);
+	cal->used[tick / WORD_BITS] |= UINT64_C(1) << tick % WORD_BITS;
+	cal->on_wheel++;
+	timer->slot = ON_WHEEL;
+}
+
+/* When the first timer on the wheel is due, or UET_NEVER. */
+static uint64_t wheel_next(struct sim_calendar *cal, uint64_t when_ns)
+{
+	while (cal->on_wheel) {
+		uint32_t tick = when_ns % WHEEL_NS, bit = tick % WORD_BITS;
+		uint64_t *word = &cal->used[tick / WORD_BITS];
+		uint64_t ahead;
+
+		if (!list_empty(&cal->wheel[tick]))
+			return when_ns;
+		*word &= ~(UINT64_C(1) << bit);
+		ahead = *word >> bit;
+		when_ns += ahead ? (uint32_t)__builtin_ctzll(ahead) :
+				   WORD_BITS - bit;
+	}
+	return UET_NEVER;
 }
 
 void sim_timer_set(struct sim *sim, struct sim_timer *timer, uint64_t when_ns)
 {
-	struct sim_event event = {
-		.when_ns = max_u64(when_ns, sim->now_ns),
-		.order = sim->next_order++,
-		.timer = timer,
-	};
-
-	if (!timer->slot) {
-		timer->slot = ++sim->heap_len;
-		if (sim->heap_len >= sim->heap_room) {
-			sim->heap_room = 2 * sim->heap_len;
-			sim->heap = sim_need(reallocarray(
-				sim->heap, sim->heap_room, sizeof(event)));
-		}
-	}
-	sift(sim, timer->slot, event);
+	sim_timer_cancel(sim, timer);
+	when_ns = max_u64(when_ns, sim->now_ns);
+	if (when_ns - sim->now_ns < WHEEL_NS)
+		wheel_add(sim->calendar, timer, when_ns);
+	else
+		heap_add(sim->calendar, timer, when_ns);
 }
 
 void sim_timer_cancel(struct sim *sim, struct sim_timer *timer)
 {
-	uint32_t slot = timer->slot;
-	struct sim_event last;
+	struct sim_calendar *cal = sim->calendar;
 
-	if (!slot)
-		return;
+	if (timer->slot == ON_WHEEL) {
+		list_del(&timer->node);
+		cal->on_wheel--;
+	} else if (timer->slot) {
+		struct event last = cal->heap[cal->heap_len--];
+
+		if (last.timer != timer)
+			sift(cal, timer->slot, last);
+	}
 	timer->slot = 0;
-	last = sim->heap[sim->heap_len--];
-	if (last.timer != timer)
-		sift(sim, slot, last);
+}
+
+/* Takes the first timer that is due by @limit_ns, and moves the clock to it. */
+static struct sim_timer *take_next(struct sim *sim, uint64_t limit_ns)
+{
+	struct sim_calendar *cal = sim->calendar;
+	uint64_t when_ns = wheel_next(cal, sim->now_ns);
+	struct sim_timer *timer = list_first(&cal->wheel[when_ns % WHEEL_NS],
+					     struct sim_timer, node);
+
+	/* Of two that are due together, the one in the heap was set first. */
+	if (cal->heap_len && cal->heap[1].when_ns <= when_ns) {
+		when_ns = cal->heap[1].when_ns;
+		timer = cal->heap[1].timer;
+	}
+	if (!timer || when_ns > limit_ns)
+		return NULL;
+	sim->now_ns = when_ns;
+	sim_timer_cancel(sim, timer);
+	return timer;
 }
 
 bool sim_step(struct sim *sim, uint64_t limit_ns)
 {
-	struct sim_timer *timer;
+	struct sim_timer *timer = take_next(sim, limit_ns);
 
-	if (!sim->heap_len || sim->heap[1].when_ns > limit_ns)
-		return false;
-	sim->now_ns = sim->heap[1].when_ns;
-	timer = sim->heap[1].timer;
-	sim_timer_cancel(sim, timer);
-	timer->fire(sim, timer);
-	return true;
-}
-
-void sim_run_for(struct sim *sim, uint64_t duration_ns)
-{
-	uint64_t end_ns = sim->now_ns + duration_ns;
-
-	while (sim_step(sim, end_ns))
-		;
-	sim->now_ns = end_ns;
+	if (timer)
+		timer->fire(sim, timer);
+	return timer;
 }
 
 bool sim_settle(struct sim *sim, uint64_t timeout_ns)
@@ -103,17 +165,31 @@ bool sim_settle(struct sim *sim, uint64_t timeout_ns)
 
 	while (sim_step(sim, end_ns))
 		;
-	return !sim->heap_len;
+	return !sim->calendar->heap_len && !sim->calendar->on_wheel;
+}
+
+void sim_run_for(struct sim *sim, uint64_t duration_ns)
+{
+	uint64_t end_ns = sim->now_ns + duration_ns;
+
+	sim_settle(sim, duration_ns);
+	sim->now_ns = end_ns;
+}
+
+void sim_events_init(struct sim *sim)
+{
+	sim->calendar = sim_alloc(sim, sizeof(*sim->calendar));
+	for (uint32_t tick = 0; tick < WHEEL_NS; tick++)
+		list_init(&sim->calendar->wheel[tick]);
 }
 
 void sim_events_destroy(struct sim *sim)
 {
-	for (uint32_t slot = 1; slot <= sim->heap_len; slot++) {
-		struct sim_timer *timer = sim->heap[slot].timer;
+	struct sim_timer *timer;
 
+	while ((timer = take_next(sim, UET_NEVER)))
 		if (timer->fire == sim_packet_arrive)
 			sim_packet_free(container_of(timer, struct sim_packet,
 						     arrival));
-	}
-	free(sim->heap);
+	free(sim->calendar->heap);
 }

@@ -10,7 +10,8 @@
 /* Aborts if @memory is NULL. */
 void *sim_need(void *memory);
 
-/* Frees the heap, with the packets that are on their way. */
+void sim_events_init(struct sim *sim);
+/* Frees the packets that are on their way, too. */
 void sim_events_destroy(struct sim *sim);
 
 /* What a UDP payload takes of a link, with preamble and gap. */

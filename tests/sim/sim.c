@@ -170,6 +170,7 @@ struct sim *sim_create(const struct sim_config *config)
 	sim->chance.state = uet_rng_next(&seeds);
 	sim->trace = getenv("UET_SIM_TRACE");
 	list_init(&sim->blocks);
+	sim_events_init(sim);
 	sim_fabric_init(sim);
 	sim->hosts = sim_alloc(sim, config->hosts * sizeof(*sim->hosts));
 	for (uint32_t i = 0; i < config->hosts; i++)

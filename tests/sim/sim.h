@@ -86,7 +86,10 @@ struct sim_config sim_config_software(uint32_t hosts);
 /* Zero it, set @fire, and embed it in whatever @fire needs. */
 struct sim_timer {
 	void (*fire)(struct sim *sim, struct sim_timer *timer);
-	uint32_t slot; /* private; 0 while it is not set */
+
+	/* Private. */
+	uint32_t slot; /* 0 while it is not set */
+	struct list node;
 };
 
 /* Replaces any earlier setting. Timers that are due together fire in order. */
@@ -273,8 +276,6 @@ struct sim_stats {
 	uint64_t digest;
 };
 
-struct sim_event;
-
 struct sim {
 	/* The test's own, to change at any time. */
 	struct sim_faults faults;
@@ -291,10 +292,7 @@ struct sim {
 
 	/* Private. */
 	struct uet_rng chance;
-	struct sim_event *heap;
-	uint32_t heap_len;
-	uint32_t heap_room;
-	uint64_t next_order;
+	struct sim_calendar *calendar;
 	struct sim_port *ports;
 	uint32_t ports_per_tier;
 	struct list blocks;
