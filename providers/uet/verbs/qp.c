@@ -53,6 +53,7 @@ static void attach_handle(struct uet_qp *qp, struct uet_qp_core *core)
 	qp->core = core;
 	qp->sq.ses = &core->ses.sq;
 	qp->rq.ses = &core->ses.rq;
+	core->num_handles++;
 	list_add_tail(&core->handles, &qp->on_core);
 }
 
@@ -382,6 +383,17 @@ struct ibv_qp_ex *uet_qp_to_qp_ex(struct ibv_qp *ibv)
 	return qp->ex.wr_start ? &qp->ex : NULL;
 }
 
+/* Whoever holds an event may use the QP until it acknowledges that. */
+static void end_events(struct uet_qp *qp)
+{
+	struct uet_engine *engine = engine_of(qp->ibv.context);
+
+	uet_engine_enter(engine);
+	list_del(&qp->on_core);
+	uet_engine_leave(engine);
+	uet_event_source_destroy(&qp->async);
+}
+
 static void detach_handle(struct uet_qp *qp)
 {
 	struct uet_engine *engine = engine_of(qp->ibv.context);
@@ -389,8 +401,7 @@ static void detach_handle(struct uet_qp *qp)
 	bool last;
 
 	uet_engine_enter(engine);
-	list_del(&qp->on_core);
-	last = list_empty(&core->handles);
+	last = !--core->num_handles;
 	if (last) {
 		list_del(&core->on_domain);
 		uet_ses_remove_qp(&core->ses);
@@ -406,6 +417,7 @@ int uet_destroy_qp(struct ibv_qp *ibv)
 
 	if (!list_empty(&qp->groups))
 		return set_errno(EBUSY);
+	end_events(qp);
 
 	/*
 	 * The CQEs go while the number is still ours. The child of a fork()
@@ -414,7 +426,6 @@ int uet_destroy_qp(struct ibv_qp *ibv)
 	if (ibv->send_cq && !uet_engine_is_dead(engine_of(ibv->context)))
 		uet_qp_reset(qp);
 	detach_handle(qp);
-	uet_event_source_destroy(&qp->async);
 	free_rings(qp);
 	uet_object_remove(ibv->context, &qp->object);
 	free(qp);

@@ -11,7 +11,8 @@
 struct uet_qp_core {
 	struct uet_ses_qp ses;
 	struct ibv_qp_attr attr; /* as set, for ibv_query_qp() */
-	struct list handles;
+	unsigned int num_handles;
+	struct list handles;   /* those that still hear its events */
 	struct list on_domain; /* XRC_RECV */
 };
 
