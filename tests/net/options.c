@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /* A vfio: SPEC, as far as it is read before any device is looked at. */
 #include <stdio.h>
+#include <unistd.h>
 
 #include "link/vfio_options.h"
 #include "tests/link/support.h"
@@ -104,7 +105,10 @@ static void bad_options_get_one_line(void **state)
 	}
 }
 
-/* On its own, libpci would exit when it cannot read the vendor. */
+/*
+ * The empty name passes the first look at sysfs, like a device that is removed
+ * just after it. libpci then cannot read the vendor, and on its own would exit.
+ */
 static void libpci_failure_is_an_error(void **state)
 {
 	struct uet_pci_function function = {
@@ -112,11 +116,12 @@ static void libpci_failure_is_an_error(void **state)
 	};
 	int err;
 
+	if (access("/sys/bus/pci/devices", F_OK))
+		skip();
 	capture_log();
 	err = uet_pci_identify(&function);
-	assert_logged(err == EIO ? "libpci: Cannot open" :
-				   "no such PCI device");
-	assert_int_not_equal(err, 0);
+	assert_logged("libpci: Cannot open");
+	assert_int_equal(err, EIO);
 }
 
 int main(void)

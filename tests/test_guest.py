@@ -1,0 +1,366 @@
+# SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+"""The vfio: link on real vfio-pci, behind an emulated IOMMU.
+
+All but the last test share one guest. To add a case, take the `guest` fixture
+and use run(), or run_pair() for a program with a server and a client. Programs
+run as `nobody`, under the kernel's default memlock limit.
+"""
+import itertools
+import re
+import shlex
+from contextlib import contextmanager
+
+import pytest
+
+from guest import boot
+from harness import BUILD
+from harness.reports import bandwidths, latencies
+from stock import PERFTEST, PINGPONG, check_pingpong, check_traffic
+
+# NIC n is at 0n:00.0, and a "/" starts another network.
+NICS = """virtio virtio,rx_queue_size=1024 / virtio virtio /
+          virtio,iommu_platform=off vmxnet3 virtio,host_mtu=1400
+          virtio,iommu_platform=off,disable-legacy=off,disable-modern=on"""
+NO_ACCESS_PLATFORM, UNSUPPORTED, SMALL_MTU, LEGACY = (
+    f"0000:0{n}:00.0" for n in (5, 6, 7, 8))
+# Behind a bridge, and so in one group; and on a bus that has no IOMMU.
+GROUPED, GROUP_MATE = "0000:09:0a.0", "0000:09:0b.0"
+NO_IOMMU = "0000:81:00.0"
+VIRTIO = "virtio-net-pci,disable-legacy=on,iommu_platform=on,romfile="
+DEVICES = [
+    "pcie-pci-bridge,id=bridge,addr=1a.0",
+    f"{VIRTIO},bus=bridge,addr=a.0",
+    f"{VIRTIO},bus=bridge,addr=b.0",
+    "pxb-pcie,id=bare,bus=pcie.0,bus_nr=0x80,bypass_iommu=on,addr=1b.0",
+    "pcie-root-port,id=bare_port,bus=bare,chassis=20,hotplug=off",
+    f"{VIRTIO},bus=bare_port",
+]
+
+LEFT = "vfio:0000:01:00.0,addr=10.0.0.1/24,addr6=fd00::1/64"
+RIGHT = "vfio:0000:02:00.0,addr=10.0.0.2/24,addr6=fd00::2/64"
+# This one's peer is NIC 4, which Linux drives as wire0 and routes from.
+BY_LINUX = "vfio:0000:03:00.0,addr=10.0.1.1/24,addr6=fd01::1/64"
+LINUX = "udp:wire0"
+PAIRS = {"vfio-vfio": (LEFT, RIGHT), "vfio-udp": (BY_LINUX, LINUX)}
+
+NOBODY = "setpriv --reuid=nobody --regid=nogroup --clear-groups"
+PROBE = "/run/uet/link_probe"
+
+INSTALL = f"""
+mkdir /run/uet
+cp -a {shlex.quote(str(BUILD))}/{{bin,lib,tests/link_probe}} /run/uet
+chmod -R a+rX /run/uet
+"""
+SET_UP = f"""
+vfio-bind 0000:0{{1,2,3}}:00.0 {NO_ACCESS_PLATFORM} {SMALL_MTU} {LEGACY} \\
+    {GROUPED}
+echo {GROUP_MATE} >/sys/bus/pci/drivers_probe
+chown nobody /dev/vfio/[0-9]*
+modprobe -a veth 8021q
+echo 0 >/proc/sys/net/ipv6/conf/default/accept_dad
+echo 1 >/proc/sys/net/ipv6/conf/all/forwarding
+echo 1 >/proc/sys/net/ipv4/ip_forward
+ip -batch - <<END
+link set $(kernel-bind 0000:04:00.0) name wire0 mtu 1500 up
+address add 10.0.1.2/24 dev wire0
+address add fd01::2/64 dev wire0 nodad
+link add vlan7 link wire0 up type vlan id 7
+address add 10.0.7.2/24 dev vlan7
+netns add far
+link add near up type veth peer far netns far
+address add 10.0.2.1/24 dev near
+address add fd02::1/64 dev near nodad
+END
+ip -netns far -batch - <<END
+link set far up
+address add 10.0.2.2/24 dev far
+address add fd02::2/64 dev far nodad
+route add default via 10.0.2.1
+route add default via fd02::1
+END
+"""
+
+tcp_ports = itertools.count(18515)
+
+
+@pytest.fixture(scope="module")
+def guest():
+    devices = [word for each in DEVICES for word in ("-device", each)]
+    with boot(*devices, nics=NICS, cpus=2) as booted:
+        booted.run(INSTALL + SET_UP)
+        yield booted
+
+
+def probe(spec, *args, under=""):
+    return f"exec {under} {NOBODY} {PROBE} {spec} {' '.join(args)}"
+
+
+def uet_run(spec, argv):
+    return (f"UET_LOG=info exec {NOBODY} /run/uet/bin/uet-run --link {spec}"
+            f" -- {shlex.join(argv)}")
+
+
+@contextmanager
+def start_pair(guest, specs, argv):
+    """A server and a client, who meet over TCP on the guest's loopback."""
+    port = next(tcp_ports)
+    argv = [*argv, "-p", str(port)]
+    with guest.start(uet_run(specs[0], argv)) as server:
+        with guest.start(f"""
+                until [[ $(</proc/net/tcp)$(</proc/net/tcp6) =~ :{port:04X} ]]
+                do sleep 0.2; done
+                {uet_run(specs[1], [*argv, "127.0.0.1"])}""") as client:
+            yield server, client
+
+
+def run_pair(guest, specs, argv):
+    """The results of a server and its client, which must both succeed."""
+    with start_pair(guest, specs, argv) as pair:
+        return guest.finish(pair)
+
+
+def run_pingpong(guest, specs, *flags, iterations=50):
+    results = run_pair(guest, specs, ["ibv_rc_pingpong", *PINGPONG, "-c",
+                                      "-n", str(iterations), *flags])
+    check_pingpong(results, iterations)
+
+
+@contextmanager
+def echo(guest, spec, *args, under=""):
+    with guest.start(probe(spec + ",ports=standard", "echo", *args,
+                           under=under)) as job:
+        job.wait_for("mtu")
+        yield job
+
+
+def exchange(guest, spec, peer, job="send", count=600):
+    """More packets than a ring has slots, unless told otherwise."""
+    result = guest.run(probe(spec + ",ports=standard", job, peer, str(count)))
+    assert f"returned {count}\n" in result.stdout
+    assert result.stderr == ""
+
+
+def check_refused(result, *words):
+    assert result.status == 1, result
+    line, = result.stderr.splitlines()
+    assert line.startswith("uet: ") and "; " in line
+    for word in words:
+        assert word in line
+
+
+# The link, with nothing above it
+
+
+@pytest.mark.parametrize("options, peer", [
+    ("", "10.0.0.2"), ("", "fd00::2"),
+    (",mtu=9000", "10.0.0.2"), (",vlan=5", "fd00::2")])
+def test_link_between_two_nics(guest, options, peer):
+    with echo(guest, RIGHT + options):
+        exchange(guest, LEFT + options, peer)
+
+
+@pytest.mark.parametrize("peer", ["10.0.1.1", "fd01::1"])
+def test_link_takes_what_linux_sends_with_gso(guest, peer):
+    with echo(guest, BY_LINUX):
+        exchange(guest, LINUX, peer)
+
+
+@pytest.mark.parametrize("options, peer", [
+    ("addr=10.0.1.1/24,gateway=10.0.1.2", "10.0.2.2"),
+    ("addr=fd01::1/64,gateway=fd01::2", "fd02::2")])
+def test_link_through_a_router(guest, options, peer):
+    with echo(guest, "udp:far", under="ip netns exec far"):
+        exchange(guest, f"vfio:03:00.0,{options}", peer, count=100)
+
+
+def test_link_on_a_linux_vlan(guest):
+    with echo(guest, "udp:vlan7"):
+        exchange(guest, "vfio:03:00.0,addr=10.0.7.1/24,vlan=7", "10.0.7.2",
+                 count=100)
+
+
+@pytest.mark.parametrize("group", ["239.1.2.3", "ff0e::123"])
+def test_link_hears_a_group_from_linux(guest, group):
+    with echo(guest, BY_LINUX, group):
+        exchange(guest, LINUX, group, count=100)
+
+
+def test_linux_pings_us(guest):
+    with echo(guest, BY_LINUX):
+        guest.run("""ip neighbour flush dev wire0
+                     /run/guest/busybox ping -c 1 -s 1401 10.0.1.1
+                     /run/guest/busybox ping -c 1 -s 1401 fd01::1""")
+
+
+def test_link_state_is_an_event(guest):
+    with echo(guest, RIGHT) as job:
+        try:
+            guest.set_carrier(2, up=False)
+            job.wait_for("down mtu")
+        finally:
+            guest.set_carrier(2, up=True)
+        job.wait_for("up mtu", count=2)
+        exchange(guest, LEFT, "10.0.0.2", count=50)
+
+
+def test_forked_child_leaves_the_nic_alone(guest):
+    with echo(guest, RIGHT):
+        exchange(guest, LEFT, "10.0.0.2", job="fork", count=50)
+
+
+def test_link_works_again_after_sigkill_in_traffic(guest):
+    endless = probe(LEFT + ",ports=standard", "send", "10.0.0.2", "1000000")
+    for _ in range(3):
+        with echo(guest, RIGHT), guest.start(endless) as sender:
+            sender.wait_for("mtu")
+            assert sender.kill().status == 137
+    # The hub keeps what was on its way for the next owner: take it off.
+    for spec in LEFT, RIGHT:
+        guest.run(probe(spec, "open"))
+    with echo(guest, RIGHT):
+        exchange(guest, LEFT, "10.0.0.2")
+
+
+@pytest.mark.parametrize("address", ["0000:01:00.0", "01:00.0", "0:1:0.0"])
+def test_pci_address_forms(guest, address):
+    result = guest.run(probe(f"vfio:{address},addr=10.0.0.1/24", "open"))
+    assert result.stdout.startswith("up mtu 1500 mac 52:54:00:00:00:01 ")
+
+
+def test_jumbo_frames_take_half_the_default_memlock_limit(guest):
+    assert guest.run("ulimit -l").stdout == "8192\n"
+    guest.run("ulimit -l 4096; " + probe(RIGHT + ",mtu=9000", "open"))
+
+
+# Bad set-ups
+
+
+@pytest.mark.parametrize("target, words", [
+    ("1:2", ["malformed PCI address", "0000:01:00.0"]),
+    ("0000:55:00.0", ["no such PCI device", "lspci"]),
+    (UNSUPPORTED, ["15ad:07b0", "not a supported NIC", "udp:"]),
+    ("0000:04:00.0", ["not bound to vfio-pci", "virtio-pci", "driverctl"]),
+    (NO_IOMMU, ["no IOMMU", "intel_iommu=on"]),
+    (GROUPED.upper(), ["not viable", f"with {GROUP_MATE} (virtio-pci);"]),
+    (NO_ACCESS_PLATFORM, ["ACCESS_PLATFORM", "iommu_platform=on"]),
+    (LEGACY, ["legacy interface", "disable-legacy=on"]),
+    (SMALL_MTU, ["MTU of 1500", "mtu=1400"]),
+], ids=["malformed", "absent", "unsupported", "not-bound", "no-iommu",
+        "group", "access-platform", "legacy", "mtu"])
+def test_bad_device(guest, target, words):
+    spec = f"vfio:{target},addr=10.0.9.1/24"
+    check_refused(guest.attempt(probe(spec, "open")), *words)
+
+
+def test_advice_on_the_mtu_works(guest):
+    spec = f"vfio:{SMALL_MTU},addr=10.0.9.1/24,mtu=1400"
+    assert "mtu 1400" in guest.run(probe(spec, "open")).stdout
+
+
+def test_missing_addr(guest):
+    check_refused(guest.attempt(probe("vfio:01:00.0", "open")),
+                  "addr= is missing", "addr=10.0.0.1/24")
+
+
+def test_no_permission(guest):
+    result = guest.attempt(
+        f"setpriv --reuid=1234 --regid=1234 --clear-groups {PROBE} {LEFT} open")
+    check_refused(result, "no permission", "chown 1234 /dev/vfio/")
+
+
+def test_nic_in_use(guest):
+    with echo(guest, RIGHT):
+        check_refused(guest.attempt(probe(RIGHT, "open")),
+                      "in use by another process", "/dev/vfio/")
+        exchange(guest, LEFT, "10.0.0.2", count=50)
+
+
+def test_memlock_limit_names_a_size_that_is_enough(guest):
+    result = guest.attempt("ulimit -l 64; " + probe(LEFT, "open"))
+    check_refused(result, "memlock limit of 64 KiB", "ulimit -l")
+    needed = re.search(r"the (\d+) KiB that", result.stderr)[1]
+    guest.run(f"ulimit -l {needed}; " + probe(LEFT, "open"))
+
+
+# Stock programs
+
+
+def test_listing_claims_nothing(guest):
+    with echo(guest, LEFT):
+        result = guest.run(uet_run(LEFT, ["ibv_devinfo", "-v"]))
+    assert "PORT_ACTIVE" in result.stdout
+    assert "::ffff:10.0.0.1" in result.stdout
+
+
+def test_program_is_told_that_the_nic_is_in_use(guest):
+    with echo(guest, LEFT):
+        result = guest.attempt(uet_run(LEFT, ["ibv_rc_pingpong", *PINGPONG]))
+    assert result.status == 1
+    assert result.stderr.count("in use by another process") == 1
+
+
+@pytest.mark.parametrize("flags", [[], ["-e"]], ids=["polling", "events"])
+@pytest.mark.parametrize("pair", PAIRS)
+def test_pingpong(guest, pair, flags):
+    run_pingpong(guest, PAIRS[pair], *flags)
+
+
+def test_pingpong_with_jumbo_frames(guest):
+    run_pingpong(guest, [LEFT + ",mtu=9000", RIGHT + ",mtu=9000"],
+                 "-m", "4096", "-s", "65536", iterations=10)
+
+
+def test_pingpong_over_ipv6(guest):
+    run_pingpong(guest, PAIRS["vfio-udp"], "-g", "1")
+
+
+@pytest.mark.parametrize("kind", ["bw", "lat"])
+@pytest.mark.parametrize("operation", ["send", "write", "read"])
+@pytest.mark.parametrize("pair", PAIRS)
+def test_perftest(guest, pair, operation, kind):
+    size, iterations = (65536, 20) if kind == "bw" else (64, 50)
+    results = run_pair(guest, PAIRS[pair], [
+        f"ib_{operation}_{kind}", *PERFTEST, "-s", str(size),
+        "-n", str(iterations)])
+    row, = (bandwidths if kind == "bw" else latencies)(results[1])
+    assert (row.size, row.iterations) == (size, iterations)
+    check_traffic(results, iterations)
+
+
+def test_program_works_again_after_sigkill(guest):
+    endless = ["stdbuf", "-oL", "ibv_rc_pingpong", *PINGPONG, "-n", "9999999"]
+    with start_pair(guest, PAIRS["vfio-vfio"], endless) as pair:
+        for job in pair:
+            job.wait_for("remote address")
+        assert [job.kill().status for job in pair] == [137, 137]
+    run_pingpong(guest, PAIRS["vfio-vfio"])
+
+
+def test_soft_roce_works_beside_our_device(guest):
+    guest.run("modprobe -a rdma_rxe ib_uverbs; "
+              "rdma link add rxe0 type rxe netdev near; "
+              "chown nobody /dev/infiniband/uverbs0")
+    listed = guest.run(uet_run(LEFT, ["ibv_devices"])).stdout.split()
+    assert "rxe0" in listed and "uet0" in listed
+
+    for result in run_pair(guest, PAIRS["vfio-vfio"], [
+            "ibv_rc_pingpong", "-d", "rxe0", "-g", "1", "-c", "-n", "50"]):
+        assert "50 iters in" in result.stdout
+        assert result.counters["rx_packets"] == 0
+    run_pingpong(guest, PAIRS["vfio-vfio"])
+
+
+# After everything else in this guest
+
+
+def test_no_dma_fault(guest):
+    log = guest.run("dmesg").stdout
+    assert "DMAR: Intel(R) Virtualization Technology for Directed I/O" in log
+    assert not re.findall(r"DMAR:.*\bfault.*", log)
+
+
+def test_no_interrupt_remapping():
+    with boot(nics="virtio", iommu="intremap=off,aw-bits=48") as guest:
+        guest.run(INSTALL + "vfio-bind 0000:01:00.0")
+        check_refused(guest.attempt(f"{PROBE} {LEFT} open"),
+                      "no interrupt remapping", "intremap=on")
