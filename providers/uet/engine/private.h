@@ -95,7 +95,7 @@ void uet_thread_forget(struct uet_thread *thread);
 /* Has it sleep on the link, and on whatever descriptors that now has. */
 int uet_thread_arm(struct uet_engine *engine);
 void uet_thread_note_polled_batch(struct uet_engine *engine, uint64_t now_ns);
-/* Makes sure that somebody meets the engine's deadline. */
-void uet_thread_cover(struct uet_engine *engine, uint64_t now_ns);
+/* Makes sure of a step soon after @deadline_ns; at once, if that is 0. */
+void uet_thread_cover(struct uet_engine *engine, uint64_t deadline_ns);
 
 #endif

@@ -73,7 +73,7 @@ static void hand_over(struct uet_engine *engine, uint64_t now_ns)
 		for (int i = 0;
 		     i < MAX_LOCAL_STEPS && !link->ops->deadline(link); i++)
 			uet_engine_step(engine, now_ns);
-		uet_thread_cover(engine, now_ns);
+		uet_thread_cover(engine, uet_engine_deadline(engine));
 	}
 	uet_engine_unlock(engine);
 }
@@ -124,11 +124,14 @@ void uet_engine_doorbell(struct uet_engine *engine, struct uet_ses_qp *qp)
 	uet_ses_begin(engine->ses, now_ns);
 	uet_ses_doorbell(qp);
 	uet_ses_transmit(engine->ses);
-	if (uet_ses_has_completions(engine->ses) ||
-	    !may_wait(engine, qp, counters->tx_bytes - bytes)) {
-		engine->link->ops->tx_flush(engine->link, now_ns);
-		uet_ses_publish(engine->ses);
+	if (!uet_ses_has_completions(engine->ses) &&
+	    may_wait(engine, qp, counters->tx_bytes - bytes)) {
+		uet_thread_cover(engine, now_ns);
+		uet_engine_unlock(engine);
+		return;
 	}
+	engine->link->ops->tx_flush(engine->link, now_ns);
+	uet_ses_publish(engine->ses);
 	hand_over(engine, now_ns);
 }
 

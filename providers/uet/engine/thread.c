@@ -29,6 +29,9 @@
 /* With the CPU to itself, it waits this long for more before it sleeps. */
 #define SPIN_NS (40 * NSEC_PER_USEC)
 
+/* The earliest time that a timerfd takes; 0 would disarm it. */
+#define AT_ONCE_NS 1
+
 #define SLICE_NS (100 * NSEC_PER_USEC)
 
 static void set_timer(struct uet_thread *thread, uint64_t when_ns)
@@ -91,17 +94,13 @@ void uet_thread_note_polled_batch(struct uet_engine *engine, uint64_t now_ns)
 		set_timer(thread, now_ns + TICK_NS);
 }
 
-void uet_thread_cover(struct uet_engine *engine, uint64_t now_ns)
+void uet_thread_cover(struct uet_engine *engine, uint64_t deadline_ns)
 {
 	struct uet_thread *thread = &engine->thread;
-	uint64_t deadline_ns;
 
-	if (thread->stood_down)
+	if (thread->stood_down || deadline_ns == UET_NEVER)
 		return;
-	deadline_ns = uet_engine_deadline(engine);
-	if (deadline_ns == UET_NEVER)
-		return;
-	deadline_ns = deadline_ns ? deadline_ns + TIMER_SLACK_NS : now_ns;
+	deadline_ns = deadline_ns ? deadline_ns + TIMER_SLACK_NS : AT_ONCE_NS;
 	if (deadline_ns < thread->timer_ns)
 		set_timer(thread, deadline_ns);
 }
@@ -157,7 +156,7 @@ static void work(struct uet_engine *engine)
 	if (thread->timer_ns <= now_ns)
 		thread->timer_ns = UET_NEVER;
 	if (!thread->stopping)
-		uet_thread_cover(engine, now_ns);
+		uet_thread_cover(engine, uet_engine_deadline(engine));
 }
 
 /* What one wake-up was for. */
@@ -317,7 +316,7 @@ void uet_thread_stop(struct uet_engine *engine)
 		return;
 	uet_engine_lock(engine);
 	thread->stopping = true;
-	set_timer(thread, 1);
+	set_timer(thread, AT_ONCE_NS);
 	uet_engine_unlock(engine);
 	pthread_join(thread->id, NULL);
 	uet_thread_forget(thread);
