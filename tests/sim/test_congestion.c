@@ -149,6 +149,47 @@ static void reps_steers_off_a_dead_link(void **state)
 		    with_bad_core_link(UET_SPRAY_OBLIVIOUS, 0) / 2);
 }
 
+static uint64_t trim_until_ns;
+
+/* Loses the first flight, which starts a back-off, and trims what follows. */
+static enum sim_verdict lose_then_trim(struct sim *sim,
+				       struct sim_packet *packet)
+{
+	if (packet->from->index == scenario->sink ||
+	    sim->now_ns >= trim_until_ns)
+		return SIM_PASS;
+	sim_packet_trim(sim, packet, true);
+	return sim->now_ns < SIM_START_NS + 50 * US ? SIM_DROP : SIM_PASS;
+}
+
+static struct traffic *trimmed_flow(uint64_t duration_ns)
+{
+	struct traffic *traffic = scenario_start(scenario, &config);
+
+	trim_until_ns = SIM_START_NS + duration_ns;
+	traffic->sim->hook = lose_then_trim;
+	return traffic;
+}
+
+static void trims_end_a_back_off(void **state)
+{
+	choose("one");
+	assert_in_range(finish(trimmed_flow(7 * MS)), 7 * MS, 8 * MS);
+}
+
+static void endless_trims_fail_the_request(void **state)
+{
+	struct traffic_flow *flow;
+	struct uetdv_cqe cqe;
+
+	choose("one");
+	flow = trimmed_flow(10 * NSEC_PER_SEC)->flows;
+	flow->qp->host->on_completion = NULL;
+	assert_true(sim_wait(flow->cq, &cqe, 5 * NSEC_PER_SEC));
+	assert_int_equal(cqe.syndrome, IBV_WC_RETRY_EXC_ERR);
+	sim_destroy(flow->qp->host->sim);
+}
+
 struct stream {
 	uint64_t ns;
 	uint64_t resent;
@@ -201,8 +242,14 @@ static void software_link_bears_random_loss(void **state)
 
 static void software_link_leaves_a_dead_path(void **state)
 {
+	const struct sim_faults two_dead = { .dead_paths = 0x24 };
+	struct stream reps;
+
 	choose("socket-stream");
-	assert_keeps_its_rate((struct sim_faults){ .dead_paths = 0x24 });
+	reps = stream(two_dead, 0);
+	assert_true(reps.ns < ideal_ns(25000) * 100 / 90);
+	cc->spray = UET_SPRAY_OBLIVIOUS;
+	assert_true(reps.lost < stream(two_dead, 0).lost / 20);
 }
 
 static void software_link_loses_only_the_time_of_a_stall(void **state)
@@ -238,7 +285,8 @@ static void writers_share_a_small_buffer(void **state)
 	choose("socket-incast");
 	result = scenario_run(scenario, &config);
 	assert_true(result.last_ns < 2 * result.first_ns);
-	assert_true(result.last_ns < ideal_ns(25000) * 100 / 70);
+	/* The buffer holds less than this link carries in a round trip. */
+	assert_true(result.last_ns < 2 * ideal_ns(25000));
 	assert_in_range(result.retransmits, 0, 200);
 }
 
@@ -262,6 +310,8 @@ int main(void)
 		cmocka_unit_test(every_algorithm_finishes_an_incast_with_drops),
 		cmocka_unit_test(reps_steers_off_a_slow_link),
 		cmocka_unit_test(reps_steers_off_a_dead_link),
+		cmocka_unit_test(trims_end_a_back_off),
+		cmocka_unit_test(endless_trims_fail_the_request),
 		cmocka_unit_test(software_link_bears_random_loss),
 		cmocka_unit_test(software_link_leaves_a_dead_path),
 		cmocka_unit_test(software_link_loses_only_the_time_of_a_stall),
