@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /*
  * What idle RC QPs cost: the time of an empty poll of their CQ, and resident
- * memory. Public verbs cannot tell a ring's size, so the rings are the smallest
- * possible and count too: the figure is an upper bound on the rest.
+ * memory beyond their rings. A parent domain's allocator learns the rings'
+ * sizes; they are the smallest possible, so that all of each is resident.
  */
 #include <err.h>
 #include <infiniband/verbs.h>
@@ -38,6 +38,34 @@ static void *made(void *object, const char *call)
 	return object;
 }
 
+static size_t ring_bytes;
+
+static void *count_ring(struct ibv_pd *pd, void *pd_context, size_t size,
+			size_t alignment, uint64_t resource_type)
+{
+	ring_bytes += size;
+	return IBV_ALLOCATOR_USE_DEFAULT;
+}
+
+/* A domain must have one, though the driver frees what it allocated itself. */
+static void free_ring(struct ibv_pd *pd, void *pd_context, void *ptr,
+		      uint64_t resource_type)
+{
+}
+
+static struct ibv_pd *alloc_counting_pd(struct ibv_context *context)
+{
+	struct ibv_parent_domain_init_attr attr = {
+		.pd = made(ibv_alloc_pd(context), "ibv_alloc_pd"),
+		.comp_mask = IBV_PARENT_DOMAIN_INIT_ATTR_ALLOCATORS,
+		.alloc = count_ring,
+		.free = free_ring,
+	};
+
+	return made(ibv_alloc_parent_domain(context, &attr),
+		    "ibv_alloc_parent_domain");
+}
+
 static struct device open_device(void)
 {
 	struct ibv_device **list =
@@ -53,7 +81,7 @@ static struct device open_device(void)
 	context = made(ibv_open_device(*found), "ibv_open_device");
 	ibv_free_device_list(list);
 
-	dev.pd = made(ibv_alloc_pd(context), "ibv_alloc_pd");
+	dev.pd = alloc_counting_pd(context);
 	dev.cq =
 		made(ibv_create_cq(context, 4, NULL, NULL, 0), "ibv_create_cq");
 	if (ibv_query_gid(context, PORT, 0, &dev.gid))
@@ -196,12 +224,13 @@ int main(int argc, char **argv)
 
 	/* The first pair also pays for the engine, so it is the baseline. */
 	add_pair(&dev);
-	baseline = resident_bytes();
+	baseline = resident_bytes() - (double)ring_bytes;
 	for (long count = 2; count < qps; count += 2)
 		add_pair(&dev);
 
 	printf("%.0f bytes a QP\n",
-	       (resident_bytes() - baseline) / (double)(qps - 2));
+	       (resident_bytes() - (double)ring_bytes - baseline) /
+		       (double)(qps - 2));
 	printf("%.1f ns a poll\n", empty_poll_ns(&dev));
 	return 0;
 }

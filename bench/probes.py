@@ -17,7 +17,7 @@ MIB_S = "MiB/s"
 MESSAGES_S = "M messages/s"
 RESENT = "resent per packet lost"
 POLL_NS = "ns an empty poll"
-QP_BYTES = "bytes a QP, with rings"
+QP_BYTES = "bytes a QP beyond rings"
 
 Figures = dict[str, float]
 
