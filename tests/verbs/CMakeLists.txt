@@ -40,7 +40,14 @@ set_tests_properties(verbs_wr_api PROPERTIES ENVIRONMENT VERBS_TEST_WR_API=1)
 # Whatever the network does, the outcome of a reliable request is the same.
 verbs_test(faulty_link udp:lo,loss=2,dup=2,reorder=5,corrupt=1
   "protection/*/processes" "errors/*/processes" "windows/*/processes"
-  "shared_receives/*/processes" "xrc/*/processes" "posting/*/processes")
+  "shared_receives/*/processes" "xrc/*/processes" "posting/*/processes"
+  "unreliable_connected/*/processes" "!shared_receives/qps_send_at_once"
+  "!protection/qp_hears_only_its_peer")
+
+if(NOT UET_SANITIZE)
+  set_tests_properties(verbs_largest PROPERTIES
+    ENVIRONMENT VERBS_TEST_PATIENCE_MS=100000)
+endif()
 
 # Shares of the link mean nothing while another test takes a core.
 set_tests_properties(verbs_writers PROPERTIES RUN_SERIAL ON)

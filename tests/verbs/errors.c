@@ -93,6 +93,25 @@ TEST(earlier_requests_complete_before_a_local_error, 2)
 	check_pattern(c.buffer->data, c.buffer->len, MESSAGE(1));
 }
 
+TEST(read_before_a_refusal_gets_its_data, 2)
+{
+	struct connection c = new_connection(s, MIB);
+
+	if (!s->initiator)
+		fill(c.buffer->data, MIB, MESSAGE(1));
+	meet(s);
+	if (s->initiator) {
+		post(c.qp, IBV_WR_RDMA_READ, .id = 1, .local = whole(c.buffer),
+		     .remote = c.remote);
+		post(c.qp, IBV_WR_RDMA_WRITE, .id = 2,
+		     .local = slice(c.buffer, 0, 8),
+		     .remote = beyond(c.remote, MIB));
+		expect_wc(s->cq, 1);
+		expect_status(s->cq, 2, IBV_WC_REM_ACCESS_ERR);
+	}
+	check_pattern(c.buffer->data, MIB, MESSAGE(1));
+}
+
 /* The receive reports the error, so there is no event as well. */
 static void fail_in_receive(struct side *s, const struct connection *c,
 			    struct ibv_sge sge, enum ibv_wc_status at_target,
@@ -185,6 +204,22 @@ TEST(message_over_the_limit, 1, .ours = true)
 	perform_with(IBV_WC_LOC_LEN_ERR, qp, IBV_WR_SEND, .list = list,
 		     .num_sge = 16);
 	check_state(qp, IBV_QPS_ERR);
+}
+
+/* Each QP may fail before it can tell the other why. Both must end, and soon.
+ */
+TEST(both_ends_are_refused_at_once, 2, .options = "give_up=300")
+{
+	s->attr.timeout = 14;
+	s->attr.retry_cnt = 3;
+	for (int round = 0; round < 4; round++) {
+		struct connection c = new_connection(s, LEN);
+
+		post(c.qp, IBV_WR_RDMA_WRITE, .local = whole(c.buffer),
+		     .remote = beyond(c.remote, 1));
+		CHECK(next_wc(s->cq).status != IBV_WC_SUCCESS);
+		check_state(c.qp, IBV_QPS_ERR);
+	}
 }
 
 TEST(error_leaves_other_qps_alone, 2)

@@ -175,6 +175,46 @@ TEST(every_region_has_its_own_key, 1, .ours = true)
 	free(mrs);
 }
 
+static void *make(struct side *s, enum kind kind)
+{
+	switch (kind) {
+	case OWN_PD:
+		return ibv_alloc_pd(s->context);
+	case OWN_CQ:
+		return ibv_create_cq(s->context, 1, NULL, NULL, 0);
+	case OWN_SRQ:
+		return ibv_create_srq(s->pd, &(struct ibv_srq_init_attr){
+						     .attr = { 1, 1, 0 } });
+	case OWN_AH:
+		return ibv_create_ah(s->pd, &s->attr.ah_attr);
+	default:
+		return ibv_alloc_mw(s->pd, IBV_MW_TYPE_1);
+	}
+}
+
+static void exhaust(struct side *s, enum kind kind, int count)
+{
+	void *last = NULL;
+
+	for (int n = 0; n < count; n++)
+		last = own(s, kind, make(s, kind));
+	note("kind %d", kind);
+	CHECK(!make(s, kind) && errno == ENOMEM);
+	CHECK_OK(destroy(s, last));
+	own(s, kind, make(s, kind));
+}
+
+/* A side starts with one PD and one CQ. */
+TEST(every_other_object, 1, .ours = true)
+{
+	introduce(s, new_qp(s));
+	exhaust(s, OWN_PD, s->device.max_pd - 1);
+	exhaust(s, OWN_CQ, s->device.max_cq - 1);
+	exhaust(s, OWN_SRQ, s->device.max_srq);
+	exhaust(s, OWN_AH, s->device.max_ah);
+	exhaust(s, OWN_MW, s->device.max_mw);
+}
+
 TEST(most_reads_in_flight, 2)
 {
 	size_t count = s->device.max_qp_rd_atom, len = 5000;

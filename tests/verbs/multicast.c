@@ -103,6 +103,35 @@ TEST(sender_hears_itself_unless_it_blocks_that, 1, .isolated = true)
 	CHECK_OK(ibv_detach_mcast(blocking.qp, &group, 0));
 }
 
+/* More than the kernel lets one socket join. */
+TEST(every_group_can_be_joined, 2, .isolated = true, .apart = true)
+{
+	union ibv_gid group = gid_of("::ffff:239.78.1.0");
+	int groups = s->device.max_mcast_grp;
+	struct endpoint member, sender;
+
+	use_address(s, "::ffff:10.78.0.1");
+	member = new_endpoint(s);
+	CHECK(groups <= UINT8_MAX);
+	for (int n = 0; !s->initiator && n <= groups; n++) {
+		group.raw[15] = n;
+		CHECK_EQ(ibv_attach_mcast(member.qp, &group, 0),
+			 n < groups ? 0 : ENOMEM);
+	}
+	for (int n = 0; n < groups; n++) {
+		group.raw[15] = n;
+		if (!s->initiator)
+			await_datagram(&member);
+		sender = group_sender(s, &group);
+		if (s->initiator) {
+			send_datagram(&sender, n, 100, 0);
+		} else {
+			expect_datagram(&member, n, 100, NULL);
+			CHECK_OK(ibv_detach_mcast(member.qp, &group, 0));
+		}
+	}
+}
+
 TEST(only_ud_qps_join_and_only_groups, 1, .isolated = true)
 {
 	union ibv_gid group = gid_of("::ffff:239.78.0.1"),

@@ -214,3 +214,43 @@ TEST(library_threads_take_no_signals, 1)
 	settle();
 	CHECK_EQ(sigtimedwait(&set, NULL, &(struct timespec){}), SIGUSR1);
 }
+
+static void *poll_until_cancelled(void *cq)
+{
+	struct ibv_wc wc;
+
+	for (uint64_t start_ns = uet_clock_ns();; pthread_testcancel()) {
+		CHECK_OK(ibv_poll_cq(cq, 1, &wc));
+		CHECK(uet_clock_ns() - start_ns <
+		      patience_ms() * NSEC_PER_MSEC);
+	}
+}
+
+static void *wait_until_cancelled(void *arg)
+{
+	struct ibv_cq *cq = arg;
+	void *context;
+
+	ibv_get_cq_event(cq->channel, &cq, &context);
+	FAIL("the wait ended");
+}
+
+/* As rping ends its threads. None may take a lock of the library with it. */
+TEST(threads_may_be_cancelled, 2, .apart = true)
+{
+	struct connection c = new_connection(s, 64 * KIB);
+	struct ibv_cq *empty = new_cq(s, 1);
+
+	for (int n = 0; n < 20; n++) {
+		pthread_t thread;
+
+		CHECK_OK(pthread_create(&thread, NULL,
+					n % 4 ? poll_until_cancelled :
+						wait_until_cancelled,
+					empty));
+		check_traffic(c.qp, c.buffer, n);
+		CHECK_OK(pthread_cancel(thread));
+		check_traffic(c.qp, c.buffer, n);
+		CHECK_OK(pthread_join(thread, NULL));
+	}
+}

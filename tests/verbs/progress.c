@@ -124,27 +124,42 @@ TEST(receiver_exits_after_a_long_message, 2, .apart = true)
 	exit_on_completion(s, 100 * KIB);
 }
 
-/* A side that has been replying may owe an ACK when it takes its leave. */
+/* The target, which has been replying, may then still owe the last ACK. */
+static struct ibv_qp *converse(struct side *s)
+{
+	struct ibv_qp *qp;
+
+	s->init.recv_cq = new_cq(s, 64);
+	qp = connected_qp(s);
+	for (int n = 0; n <= 20; n++)
+		post_recv(qp, 2 * n + s->initiator, NO_DATA);
+	for (int n = 0; n <= 40; n++)
+		if (n % 2 == s->initiator)
+			expect_wc(qp->recv_cq, n);
+		else
+			post(qp, IBV_WR_SEND, .id = n, .unsignalled = n < 40);
+	if (s->initiator)
+		expect_wc(s->cq, 40);
+	return qp;
+}
+
 TEST(replier_destroys_its_qp_at_once, 2)
 {
-	for (int round = 0; round < 10; round++) {
-		struct ibv_qp *qp;
+	for (int round = 0; round < 10; round++)
+		CHECK_OK(destroy(s, converse(s)));
+}
 
-		s->init.recv_cq = new_cq(s, 64);
-		qp = connected_qp(s);
-		for (int n = 0; n < 41; n++) {
-			if (n % 2 != s->initiator) {
-				post(qp, IBV_WR_SEND, .id = n,
-				     .unsignalled = n < 40);
-			} else {
-				post_recv(qp, n, NO_DATA);
-				expect_wc(qp->recv_cq, n);
-			}
-		}
-		if (s->initiator)
-			expect_wc(s->cq, 40);
-		CHECK_OK(destroy(s, qp));
-	}
+TEST(replier_falls_silent, 2)
+{
+	converse(s);
+	meet(s);
+}
+
+TEST(replier_exits_at_once, 2, .apart = true)
+{
+	converse(s);
+	if (!s->initiator)
+		exit(EXIT_SUCCESS);
 }
 
 static uint64_t cpu_us(const struct rusage *usage)

@@ -173,6 +173,28 @@ TEST(last_wqe_follows_an_error_too, 2)
 	expect_no_event(s);
 }
 
+/* Before the event, so that the application knows when it has them all back. */
+TEST(half_filled_receive_is_flushed, 2, .ours = true)
+{
+	struct shared shared = new_shared(s, 8);
+	struct buffer *buffer = new_buffer(s, 8 * MIB);
+	struct ibv_wc wc;
+
+	if (s->initiator) {
+		fill(buffer->data, buffer->len, MESSAGE(1));
+		post(shared.qps[0], IBV_WR_SEND, .local = whole(buffer));
+		return;
+	}
+	post_srq_recv(shared.srq, 1, whole(buffer));
+	WAIT_UNTIL(__atomic_load_n(buffer->data, __ATOMIC_ACQUIRE) != BLANK);
+	CHECK_OK(set_state(shared.qps[0], IBV_QPS_ERR));
+	expect_event(s, IBV_EVENT_QP_LAST_WQE_REACHED, shared.qps[0]);
+	CHECK_EQ(ibv_poll_cq(s->cq, 1, &wc), 1);
+	CHECK_EQ(wc.wr_id, 1);
+	if (wc.status != IBV_WC_WR_FLUSH_ERR)
+		check_receive(&wc, IBV_WR_SEND, buffer->len, 0);
+}
+
 TEST(keys_belong_to_the_pd_of_the_srq, 2)
 {
 	struct shared shared;

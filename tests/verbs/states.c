@@ -200,6 +200,25 @@ TEST(psns_advance_and_wrap, 2)
 	CHECK(psn < start);
 }
 
+TEST(psns_ignore_the_closing_of_idle_pdcs, 2, .ours = true, .apart = true,
+     .options = "idle=1")
+{
+	struct connection c = new_connection(s, 64);
+
+	for (uint32_t n = 1; n <= 5; n++) {
+		struct ibv_qp_attr attr;
+
+		check_traffic(c.qp, c.buffer, n);
+		settle();
+		attr = query_qp(c.qp);
+		CHECK_EQ(attr.sq_psn, s->attr.sq_psn + n);
+		CHECK_EQ(attr.rq_psn, s->attr.rq_psn + n);
+		meet(s);
+	}
+	close_and_log(s);
+	CHECK(counter(s, "pdcs_opened") > 2);
+}
+
 TEST(posting_needs_the_right_state, 1)
 {
 	CHECK_EQ(try_recv(qp_in(s, IBV_QPT_RC, IBV_QPS_RESET), 0, NO_DATA),

@@ -13,7 +13,7 @@
 #include "test.h"
 
 /* For a verb that hangs. The tests bound their own waits. */
-#define WATCHDOG_S 200
+#define WATCHDOG_S 120
 
 static const char usage[] =
 	"usage: uet-run --link SPEC verbs_tests [PATTERN]...\n"
@@ -198,7 +198,8 @@ static enum outcome run_test(const struct test *test, bool loopback)
 	if (pid)
 		return reap(pid, false);
 
-	alarm(WATCHDOG_S + setting("VERBS_TEST_SECONDS", 0));
+	alarm(WATCHDOG_S + 3 * patience_ms() / 1000 +
+	      setting("VERBS_TEST_SECONDS", 0));
 	current = test;
 	if (test->isolated)
 		isolate();

@@ -16,11 +16,11 @@ struct buffer *new_unregistered(struct side *s, size_t len)
 {
 	size_t span = len + 2 * guard_len();
 	struct buffer *buffer = malloc(sizeof(*buffer));
-	uint8_t *start =
-		mmap(NULL, span, PROT_READ | PROT_WRITE,
-		     MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+	uint8_t *start = mmap(NULL, span, PROT_READ | PROT_WRITE,
+			      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
 	CHECK(buffer && start != MAP_FAILED);
+	madvise(start, span, MADV_HUGEPAGE); /* only to save time */
 	memset(start, BLANK, span);
 	*buffer = (struct buffer){ .data = start + guard_len(), .len = len };
 	return own_object(s, OWN_BUFFER, buffer);
