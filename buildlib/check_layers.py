@@ -35,8 +35,9 @@ CORE = {"wire", "cc", "pds", "ses", "net"}
 PURE_HEADERS = {
     "assert.h", "endian.h", "errno.h", "inttypes.h", "limits.h", "math.h",
     "stdalign.h", "stdarg.h", "stdatomic.h", "stdbool.h", "stddef.h",
-    "stdint.h", "stdlib.h", "string.h", "infiniband/verbs.h", "isa-l/crc.h",
-    "linux/types.h", "netinet/in.h", "uthash.h",
+    "stdint.h", "stdlib.h", "string.h", "infiniband/tm_types.h",
+    "infiniband/verbs.h", "isa-l/crc.h", "linux/types.h", "netinet/in.h",
+    "uthash.h",
 }
 
 # Impure calls that those headers declare or drag in, and our log.
