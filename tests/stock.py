@@ -8,6 +8,9 @@ from harness.reports import bandwidths, latencies
 PINGPONG = ["-d", "uet0", "-g", "0"]
 PERFTEST = ["-d", "uet0", "-F"]
 
+# `-a` takes seconds, but a minute if the spinning programs share their cores.
+PERFTEST_TIMEOUT_S = 180
+
 
 def total(results, counter):
     return sum(result.counters[counter] for result in results)
@@ -38,8 +41,8 @@ def run_pingpong(uet, hosts, command, iterations, options=""):
 def run_perftest(uet, hosts, command, iterations, options="", sizes=None):
     """`sizes` are those that the client's table must have."""
     program, *flags = command.split()
-    results = uet.run_pair(
-        *hosts, [program, *PERFTEST, "-n", str(iterations), *flags], options)
+    argv = [program, *PERFTEST, "-n", str(iterations), *flags]
+    results = uet.run_pair(*hosts, argv, options, PERFTEST_TIMEOUT_S)
     rows = (bandwidths if program.endswith("_bw") else latencies)(results[1])
     if sizes:
         assert [row.size for row in rows] == sizes
