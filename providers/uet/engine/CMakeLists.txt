@@ -1,4 +1,4 @@
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 add_library(uet_engine STATIC
-  engine.c lock.c options.c port.c progress.c thread.c)
+  engine.c habits.c lock.c options.c port.c progress.c thread.c)
 target_link_libraries(uet_engine PUBLIC uet_ses uet_link Threads::Threads)

@@ -30,7 +30,8 @@ struct uet_habits {
 	unsigned int posts;	     /* since anything was last received */
 	unsigned int polled_batches; /* in a row, that needed no thread */
 	_Atomic unsigned int empty_polls;
-	_Atomic bool shares_cpu; /* the last yield let somebody else run */
+	_Atomic bool shares_cpu;     /* the last yield let somebody else run */
+	_Atomic uint64_t crowded_ns; /* until when to sleep rather than yield */
 };
 
 struct uet_engine {
@@ -85,6 +86,14 @@ struct uet_step {
 struct uet_step uet_engine_step(struct uet_engine *engine, uint64_t now_ns);
 uint64_t uet_engine_deadline(struct uet_engine *engine);
 void uet_engine_linger(struct uet_engine *engine);
+
+/* habits.c. Noting a poll may give up the CPU, so the lock is not held. */
+void uet_habits_note_poll(struct uet_habits *habits, uint64_t now_ns,
+			  struct uet_step step);
+/* Whether threads that never yield are competing for the pollers' CPU. */
+bool uet_habits_crowded(const struct uet_habits *habits, uint64_t now_ns);
+/* Whether a poller is in its loop, and so about to poll again. */
+bool uet_habits_poll_due(const struct uet_habits *habits, uint64_t now_ns);
 
 /* thread.c. All but uet_thread_stop() run under the lock. */
 void uet_thread_init(struct uet_thread *thread);

@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /* One step of the engine, and the calls in which the application takes it. */
-#include <sched.h>
-
 #include "engine/private.h"
 #include "util/clock.h"
 
@@ -13,10 +11,6 @@
 /* A run of small messages shares system calls, after the first few. */
 #define LONE_POSTS 4
 #define SMALL_MESSAGE_BYTES 1200
-
-#define POLLS_BEFORE_YIELD 64
-/* A yield that takes longer than this has run another thread. */
-#define SHARED_YIELD_NS (3 * NSEC_PER_USEC)
 
 /* Together the rounds last 50 ms, each twice as long as the one before. */
 #define LINGER_ROUNDS 8
@@ -135,49 +129,25 @@ void uet_engine_doorbell(struct uet_engine *engine, struct uet_ses_qp *qp)
 	hand_over(engine, now_ns);
 }
 
-/* What we wait for may need this very CPU. If it did once, it will again. */
-static void rest(struct uet_habits *habits)
-{
-	unsigned int polls = atomic_load_explicit(&habits->empty_polls,
-						  memory_order_relaxed) +
-			     1;
-	uint64_t start_ns;
-
-	atomic_store_explicit(&habits->empty_polls, polls,
-			      memory_order_relaxed);
-	if (polls % POLLS_BEFORE_YIELD && !habits->shares_cpu)
-		return;
-	start_ns = uet_clock_ns();
-	sched_yield();
-	atomic_store_explicit(&habits->shares_cpu,
-			      uet_clock_ns() - start_ns > SHARED_YIELD_NS,
-			      memory_order_relaxed);
-}
-
 void uet_engine_poll(struct uet_engine *engine)
 {
-	struct uet_habits *habits = &engine->habits;
 	struct uet_step step = { 0 };
 	uint64_t now_ns;
 
-	if (likely(!engine->waiters && uet_engine_trylock(engine))) {
+	if (likely(!engine->waiters && !engine->dead &&
+		   uet_engine_trylock(engine))) {
 		now_ns = uet_clock_ns();
 		step = uet_engine_step(engine, now_ns);
-		if (step.bursts)
+		if (unlikely(uet_habits_crowded(&engine->habits, now_ns)))
+			uet_thread_arm(engine);
+		else if (step.bursts)
 			uet_thread_note_polled_batch(engine, now_ns);
 		hand_over(engine, now_ns);
 	} else {
 		now_ns = uet_clock_ns();
 	}
 
-	atomic_store_explicit(&habits->poll_ns, now_ns, memory_order_relaxed);
-	atomic_store_explicit(&habits->poll_in_vain, !step.completions,
-			      memory_order_relaxed);
-	if (step.bursts || step.completions)
-		atomic_store_explicit(&habits->empty_polls, 0,
-				      memory_order_relaxed);
-	else
-		rest(habits);
+	uet_habits_note_poll(&engine->habits, now_ns, step);
 }
 
 void uet_engine_arm_cq(struct uet_engine *engine, struct uet_ses_cq *cq,

@@ -20,8 +20,6 @@
 #define TICK_NS (TICK_MS * NSEC_PER_MSEC)
 
 #define BATCHES_TO_STAND_DOWN 8
-/* A poll in vain this recent means that the poller would have got there. */
-#define POLLER_DUE_NS (50 * NSEC_PER_USEC)
 
 /* Deadlines are mostly put off before they come, so they get this long. */
 #define TIMER_SLACK_NS (500 * NSEC_PER_USEC)
@@ -114,8 +112,8 @@ static void note_own_batch(struct uet_engine *engine, uint64_t now_ns)
 {
 	struct uet_habits *habits = &engine->habits;
 
-	if (habits->poll_in_vain &&
-	    since(habits->poll_ns, now_ns) < POLLER_DUE_NS)
+	if (uet_habits_poll_due(habits, now_ns) &&
+	    !uet_habits_crowded(habits, now_ns))
 		uet_thread_note_polled_batch(engine, now_ns);
 	else
 		habits->polled_batches = 0;
