@@ -84,6 +84,7 @@ struct uet_pdc_tx {
 	/* Until throttle_psn gets through, the timer alone sends from there. */
 	enum uet_throttle throttle;
 	uint32_t throttle_psn;
+	bool retry_owed;    /* the timer's try found the link full */
 	uint64_t resume_ns; /* when to try throttle_psn again, or UET_NEVER */
 
 	/* The latest transmission known to have arrived, and its round trip. */

@@ -84,7 +84,8 @@ static bool next_psn(struct uet_pdc_tx *tx, uint32_t *psn)
 		       UET_SENT_LOST)
 			tx->first_lost++;
 		*psn = tx->first_lost;
-		return !tx->throttle || uet_psn_before(*psn, tx->throttle_psn);
+		return !tx->throttle ||
+		       uet_psn_before(*psn, tx->throttle_psn + tx->retry_owed);
 	}
 	*psn = tx->board.next;
 	return tx->msg && *psn - tx->msg->first_psn < tx->msg->available &&
@@ -185,8 +186,10 @@ static bool prepare(struct uet_pdc *pdc, struct uet_sent *sent, uint32_t psn,
 	sent->sent_ns = pdc->pds->now_ns;
 	sent->order = ++pdc->tx.order;
 	sent->path = path;
-	if (sent->tries)
+	if (sent->tries) {
 		pdc->pds->counters.retransmits++;
+		pdc->tx.retry_owed &= psn != pdc->tx.throttle_psn;
+	}
 	if (sent->tries < UINT8_MAX)
 		sent->tries++;
 	if (!pdc->tx.expiries)
@@ -202,8 +205,13 @@ void uet_tx_resend_now(struct uet_pdc *pdc, uint32_t psn)
 
 	hdr.req.credit_target = pdc->sender->credit_target;
 	uet_tx_set_state(pdc, psn, UET_SENT_IN_DOUBT);
-	if (prepare(pdc, sent, psn, &hdr))
+	if (prepare(pdc, sent, psn, &hdr)) {
 		uet_pds_commit(pdc->pds);
+		return;
+	}
+	/* It waits its turn: the link may be as full at every expiry. */
+	uet_tx_set_state(pdc, psn, UET_SENT_LOST);
+	pdc->tx.retry_owed |= psn == pdc->tx.throttle_psn;
 }
 
 /*
