@@ -68,7 +68,7 @@ static int take_fresh(struct uet_ids *ids, uint32_t *index)
 		ids->allocated = count;
 	}
 	*index = ids->used++;
-	ids->slots[*index].lives = 0;
+	ids->slots[*index].lives = ids->config.first_life;
 	return 0;
 }
 
@@ -119,5 +119,9 @@ void *uet_ids_find(const struct uet_ids *ids, uint32_t id)
 
 uint32_t uet_ids_new_life(struct uet_ids *ids, uint32_t id)
 {
-	return ids->slots[index_of(ids, id)].lives++;
+	struct uet_id_slot *slot = &ids->slots[index_of(ids, id)];
+	uint32_t life = slot->lives;
+
+	slot->lives = max_u32(life + 1, 1);
+	return life;
 }

@@ -18,6 +18,7 @@ struct uet_ids_config {
 	uint32_t spare;
 	/* The least time from freeing an id to giving it out again. */
 	uint64_t quarantine_ns;
+	uint32_t first_life;
 };
 
 struct uet_ids {
@@ -49,7 +50,7 @@ static inline uint32_t uet_ids_in_use(const struct uet_ids *ids)
 	return ids->used - 1 - ids->num_free;
 }
 
-/* Counts the lives of an id in use: returns 0 at first, then 1, and so on. */
+/* Counts the lives of an id in use, from first_life. Only that can be 0. */
 uint32_t uet_ids_new_life(struct uet_ids *ids, uint32_t id);
 
 #endif

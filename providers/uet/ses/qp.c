@@ -21,8 +21,9 @@ static void begin_life(struct uet_ses_qp *qp)
 {
 	struct uet_ses *ses = qp->ses;
 
-	qp->generation = ses->config.first_generation +
-			 uet_ids_new_life(indexes_of(ses, qp->num),
+	/* No later life has 0, the guess that senders to any life start with.
+	 */
+	qp->generation = uet_ids_new_life(indexes_of(ses, qp->num),
 					  uet_qpn_index(qp->num));
 	qp->initiator = (struct uet_ses_initiator){ .stalled_ns = UET_NEVER };
 	list_init(&qp->initiator.flows);

@@ -91,8 +91,11 @@ uint32_t uet_ses_flows_in_use(const struct uet_ses *ses)
 int uet_ses_add_pid(struct uet_ses *ses, uint16_t pid)
 {
 	/* A fresh index has the first generation, which spares a round trip. */
-	const struct uet_ids_config indexes = { UET_INDEX_BITS,
-						.spare = UINT32_MAX };
+	const struct uet_ids_config indexes = {
+		.bits = UET_INDEX_BITS,
+		.spare = UINT32_MAX,
+		.first_life = ses->config.first_generation,
+	};
 	struct uet_ses_pid *entry = &ses->pids[ses->num_pids];
 
 	if (ses->num_pids == UET_SES_MAX_PIDS)
