@@ -7,8 +7,13 @@ target_link_libraries(uet_sim PUBLIC uet_ses uet_cc uet_wire)
 add_library(uet_sim_scenarios STATIC scenarios.c traffic.c)
 target_link_libraries(uet_sim_scenarios PUBLIC uet_sim)
 
+add_library(uet_sim_random STATIC
+  check_buffer.c check_model.c random_command.c random_faults.c random_lives.c
+  random_plan.c random_receives.c random_requests.c random_run.c)
+target_link_libraries(uet_sim_random PUBLIC uet_sim)
+
 add_executable(uet-sim main.c measure.c)
-target_link_libraries(uet-sim PRIVATE uet_sim_scenarios)
+target_link_libraries(uet-sim PRIVATE uet_sim_scenarios uet_sim_random)
 
 uet_test(sim-fabric SOURCES test_fabric.c LIBS uet_sim)
 uet_test(sim-congestion SOURCES test_congestion.c LIBS uet_sim_scenarios)

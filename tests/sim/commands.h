@@ -5,6 +5,7 @@
 
 #define EXIT_USAGE 2
 
+int cmd_random(int argc, char **argv);
 int cmd_run(int argc, char **argv);
 int cmd_table(int argc, char **argv);
 

@@ -10,6 +10,7 @@ static const struct {
 	int (*main)(int argc, char **argv);
 	const char *summary;
 } commands[] = {
+	{ "random", cmd_random, "check random workloads under random faults" },
 	{ "run", cmd_run, "run one congestion scenario" },
 	{ "table", cmd_table, "compare with the consortium's published times" },
 };
