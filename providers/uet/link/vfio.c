@@ -127,10 +127,6 @@ static int vfio_start(struct uet_link *link)
 	struct vfio_link *vfio = to_vfio(link);
 	int err;
 
-	/* The function may have been rebound since the link was made. */
-	err = uet_nic_check(&vfio->pci);
-	if (err)
-		return err;
 	vfio->net = malloc(sizeof(*vfio->net));
 	if (!vfio->net)
 		return uet_link_no_memory();

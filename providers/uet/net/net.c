@@ -179,14 +179,12 @@ uint8_t *uet_net_reserve(struct uet_net *net, const struct uet_route *route,
 		net->tx.fate = UET_NET_DROP;
 		return spare->frame;
 	}
-	if (!cache) {
-		cache = &uncached;
-		cache->epoch = 0;
-	}
-	if (likely(cache->epoch == net->neighbours.epoch))
+	if (likely(cache && cache->epoch == net->neighbours.epoch)) {
 		net->tx.fate = UET_NET_SEND;
-	else
+	} else {
+		cache = cache ? cache : &uncached;
 		net->tx.fate = make_header(net, route, cache, &spare->next_hop);
+	}
 
 	net->tx.frame = net->tx.fate == UET_NET_SEND ?
 				net->port->reserve(net->port) :

@@ -11,6 +11,7 @@
 #include <sys/eventfd.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #define NODE_DIR "/dev/vfio/"
@@ -309,6 +310,22 @@ int uet_vfio_enable_msix(struct uet_vfio_device *device, unsigned int count)
 	if (ioctl(device->fd, VFIO_DEVICE_SET_IRQS, &request))
 		return uet_vfio_fail(device, "enable MSI-X");
 	return 0;
+}
+
+/* Not write() or read(): a thread must not be cancelled in a poll's lock. */
+void uet_vfio_raise_vector(struct uet_vfio_device *device, unsigned int vector)
+{
+	const eventfd_t count = 1;
+
+	syscall(SYS_write, device->vector_fds[vector], &count, sizeof(count));
+}
+
+bool uet_vfio_clear_vector(struct uet_vfio_device *device, unsigned int vector)
+{
+	eventfd_t count;
+
+	return syscall(SYS_read, device->vector_fds[vector], &count,
+		       sizeof(count)) > 0;
 }
 
 int uet_vfio_set_bus_master(struct uet_vfio_device *device, bool on)

@@ -52,6 +52,12 @@ int uet_vfio_map_registers(struct uet_vfio_device *device, unsigned int bar,
 /* Ties the first @count MSI-X vectors to vector_fds. Only once. */
 int uet_vfio_enable_msix(struct uet_vfio_device *device, unsigned int count);
 
+/* Makes a vector's eventfd readable, as its interrupt would. */
+void uet_vfio_raise_vector(struct uet_vfio_device *device, unsigned int vector);
+
+/* Makes it quiet, and returns whether it was readable. */
+bool uet_vfio_clear_vector(struct uet_vfio_device *device, unsigned int vector);
+
 /* Without this there is no DMA, no interrupt, and no error to say so. */
 int uet_vfio_set_bus_master(struct uet_vfio_device *device, bool on);
 

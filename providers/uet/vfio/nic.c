@@ -4,7 +4,6 @@
 #include <linux/if_ether.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/eventfd.h>
 #include <sys/random.h>
 
 #include "vfio/driver.h"
@@ -21,14 +20,6 @@ static const struct uet_nic_ops *const drivers[] = {
 	&uet_virtio_net_ops,
 };
 
-static const struct uet_nic_ops *find_driver(const struct uet_pci_function *pci)
-{
-	for (size_t i = 0; i < ARRAY_SIZE(drivers); i++)
-		if (drivers[i]->matches(pci->vendor, pci->device))
-			return drivers[i];
-	return NULL;
-}
-
 static int unsupported(const struct uet_pci_function *pci)
 {
 	char names[256];
@@ -44,13 +35,26 @@ static int unsupported(const struct uet_pci_function *pci)
 		pci->vendor, pci->device, names);
 }
 
-int uet_nic_check(struct uet_pci_function *pci)
+static int find_driver(struct uet_pci_function *pci,
+		       const struct uet_nic_ops **ops)
 {
 	int err = uet_pci_identify(pci);
 
 	if (err)
 		return err;
-	return find_driver(pci) ? uet_vfio_check(pci) : unsupported(pci);
+	for (size_t i = 0; i < ARRAY_SIZE(drivers); i++) {
+		*ops = drivers[i];
+		if ((*ops)->matches(pci->vendor, pci->device))
+			return uet_vfio_check(pci);
+	}
+	return unsupported(pci);
+}
+
+int uet_nic_check(struct uet_pci_function *pci)
+{
+	const struct uet_nic_ops *ops;
+
+	return find_driver(pci, &ops);
 }
 
 static void size_queues(struct uet_nic *nic)
@@ -126,15 +130,16 @@ static int start(struct uet_nic *nic)
 	return err;
 }
 
-int uet_nic_open(const struct uet_pci_function *pci, uint32_t mtu,
+int uet_nic_open(struct uet_pci_function *pci, uint32_t mtu,
 		 struct uet_nic **result)
 {
-	const struct uet_nic_ops *ops = find_driver(pci);
+	const struct uet_nic_ops *ops;
 	struct uet_nic *nic;
 	int err;
 
-	if (!ops)
-		return unsupported(pci);
+	err = find_driver(pci, &ops);
+	if (err)
+		return err;
 	nic = calloc(1, ops->size);
 	if (!nic)
 		return uet_pci_fail(pci, ENOMEM, "out of memory");
@@ -184,9 +189,8 @@ int uet_nic_link_fd(const struct uet_nic *nic)
 struct uet_nic_link uet_nic_link_state(struct uet_nic *nic)
 {
 	struct uet_nic_link state = { 0 };
-	eventfd_t events;
 
-	eventfd_read(uet_nic_link_fd(nic), &events);
+	uet_vfio_clear_vector(&nic->device, UET_NIC_VECTOR_LINK);
 	if (!nic->failed && !nic->ops->link_state(nic, &state))
 		uet_nic_give_up(nic, "says that it needs a reset");
 	return nic->failed ? (struct uet_nic_link){ 0 } : state;

@@ -47,8 +47,8 @@ struct uet_nic {
 /* Finds the function, and checks that we could drive it. Claims nothing. */
 int uet_nic_check(struct uet_pci_function *pci);
 
-/* @pci has passed uet_nic_check(). */
-int uet_nic_open(const struct uet_pci_function *pci, uint32_t mtu,
+/* Checks again, since the function may have been rebound, and claims it. */
+int uet_nic_open(struct uet_pci_function *pci, uint32_t mtu,
 		 struct uet_nic **nic);
 
 /* If @forked, this is a child, and the device is left as it is. */

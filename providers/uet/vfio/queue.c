@@ -4,7 +4,6 @@
  * device cannot reach, and every completion is checked against it.
  */
 #include <sched.h>
-#include <sys/eventfd.h>
 
 #include "util/clock.h"
 #include "vfio/driver.h"
@@ -17,7 +16,7 @@ void uet_nic_give_up(struct uet_nic *nic, const char *why)
 	nic->ops->stop(nic);
 	uet_err("vfio:%s: the device %s, and has been stopped; restart the program to reset it",
 		nic->device.pci.address.name, why);
-	eventfd_write(uet_nic_link_fd(nic), 1);
+	uet_vfio_raise_vector(&nic->device, UET_NIC_VECTOR_LINK);
 }
 
 static uint8_t *buffer_of(const struct uet_nic *nic, enum uet_nic_queue_id id,
@@ -191,7 +190,7 @@ int uet_nic_rx_fd(const struct uet_nic *nic)
 static void signal_pending(struct uet_nic *nic)
 {
 	if (!nic->failed && nic->ops->rx_pending(nic))
-		eventfd_write(uet_nic_rx_fd(nic), 1);
+		uet_vfio_raise_vector(&nic->device, UET_NIC_VECTOR_RX);
 }
 
 void uet_nic_set_wakeups(struct uet_nic *nic, bool on)
@@ -207,8 +206,7 @@ void uet_nic_set_wakeups(struct uet_nic *nic, bool on)
 
 void uet_nic_rx_quiet(struct uet_nic *nic)
 {
-	eventfd_t events;
-
-	if (nic->wakeups && !eventfd_read(uet_nic_rx_fd(nic), &events))
+	if (nic->wakeups &&
+	    uet_vfio_clear_vector(&nic->device, UET_NIC_VECTOR_RX))
 		signal_pending(nic);
 }
