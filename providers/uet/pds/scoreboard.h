@@ -29,7 +29,7 @@ struct uet_sent {
 };
 
 /* Records come in blocks from a pool, so that an idle PDC holds none. */
-#define UET_BLOCK_PSNS 64
+#define UET_BLOCK_PSNS 128
 #define UET_BLOCK_SIZE (UET_BLOCK_PSNS * sizeof(struct uet_sent))
 #define UET_BLOCKS (2 * UET_PSN_WINDOW / UET_BLOCK_PSNS)
 
