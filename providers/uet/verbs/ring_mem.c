@@ -6,6 +6,7 @@
 
 /* From this size on a ring is mapped, so that it costs only what is used. */
 #define MAP_THRESHOLD 8192
+#define ALIGN_THRESHOLD 1024
 
 static void *map_ring(size_t size)
 {
@@ -36,7 +37,10 @@ int uet_ring_mem_alloc(struct uet_ring_mem *mem, struct ibv_pd *ibv_pd,
 	if (addr != IBV_ALLOCATOR_USE_DEFAULT) {
 		mem->allocator = pd;
 	} else if (size < MAP_THRESHOLD) {
-		addr = aligned_alloc(UET_RING_ALIGN, size);
+		/* Aligning a tiny ring would waste more heap than it takes. */
+		addr = size < ALIGN_THRESHOLD ?
+			       malloc(size) :
+			       aligned_alloc(UET_RING_ALIGN, size);
 	} else {
 		mem->addr = map_ring(size);
 		return mem->addr ? 0 : ENOMEM;
