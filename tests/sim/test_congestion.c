@@ -293,7 +293,7 @@ static void writers_share_a_small_buffer(void **state)
 #define published(name)                                               \
 	{                                                             \
 		"published time: " name, within_a_tenth_of_published, \
-			.initial_state = name                         \
+			.initial_state = (name)                       \
 	}
 
 int main(void)
