@@ -6,8 +6,12 @@
  */
 #define TARGET_PATIENCE 16
 
-/* How many of a UC sender's earlier PDCs are recognised as such. */
-#define UC_MEMORY (4 * UET_PDC_PSN_STEP)
+/*
+ * How many of a UC sender's earlier PDCs are recognised as such, beside the
+ * recent ones. It is few, since a sender that is reset starts anywhere.
+ */
+#define UC_MEMORY 4
+#define MAX_RECENT_PDCS 240 /* leaves room for those to come */
 
 /* The QP that @req is for, if that is ready and connected to its sender. */
 struct uet_ses_qp *uet_accept_find_qp(struct uet_ses *ses,
@@ -50,6 +54,17 @@ struct uet_pds_response uet_accept_refusal(struct uet_ses_qp *qp,
 	return response;
 }
 
+/* How many PDCs have opened so lately that their SYNs may be under way. */
+static uint32_t recent_pdcs(const struct uet_ses_qp *qp)
+{
+	const struct uet_ses *ses = qp->ses;
+
+	return ses->now_ns - qp->target.opened_ns <
+			       ses->config.pds.packet_lifetime_ns ?
+		       qp->target.recent_pdcs :
+		       0;
+}
+
 /*
  * A reliable QP takes one SYN at rq_psn in a life, and after that only the one
  * that goes on exactly where the last PDC ended. So a delayed SYN opens
@@ -63,7 +78,9 @@ static bool starts_right(const struct uet_ses_qp *qp, uint32_t start_psn)
 
 	/* UC may have lost anything, so it only refuses to go back. */
 	if (!uet_qp_is_reliable(qp))
-		return !target->opened || next - start_psn > UC_MEMORY;
+		return !target->opened ||
+		       next - start_psn >
+			       (UC_MEMORY + recent_pdcs(qp)) * UET_PDC_PSN_STEP;
 	if (!target->opened)
 		return !((start_psn ^ next) & UET_PSN_MASK);
 	return start_psn == next + UET_PDC_PSN_STEP;
@@ -104,5 +121,8 @@ struct uet_pdc *uet_accept(void *context, const struct uet_pds_packet *packet)
 	if (!qp->target.opened && uet_qp_state(qp) == IBV_QPS_RTR)
 		uet_qp_raise(qp, IBV_EVENT_COMM_EST);
 	qp->target.opened = true;
+	qp->target.recent_pdcs =
+		(uint8_t)min_u32(recent_pdcs(qp) + 1, MAX_RECENT_PDCS);
+	qp->target.opened_ns = ses->now_ns;
 	return qp->target.pdc;
 }

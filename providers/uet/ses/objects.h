@@ -195,7 +195,9 @@ struct uet_ses_target {
 	uint32_t num_reads;
 	uint32_t next_psn; /* while there is no PDC */
 	bool opened;
-	uint8_t error; /* the return code that it has failed with, or 0 */
+	uint8_t error;	     /* the return code that it has failed with, or 0 */
+	uint8_t recent_pdcs; /* opened with no long pause between them */
+	uint64_t opened_ns;  /* of the latest */
 	struct uet_ses_recv recv;
 };
 
