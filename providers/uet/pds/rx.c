@@ -200,7 +200,7 @@ static void count_new(struct uet_pdc *pdc, const struct uet_pds_packet *packet)
 	uint32_t size = uet_nominal_size(pds, packet->hdr.type, packet->len);
 	struct uet_pending_ack *ack = &pdc->rx.ack;
 
-	pds->counters.rx_requests++;
+	pds->counters.rx_requests += packet->hdr.type != UET_PDS_CP;
 	pdc->rx.bytes += size;
 	/* The peer is sending what it owes, so it is alive. */
 	if (pdc->initiator)
