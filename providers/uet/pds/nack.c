@@ -86,7 +86,8 @@ static void resend_trimmed(struct uet_pdc *pdc, uint32_t psn,
 						UET_PATH_GOOD);
 }
 
-static void go_back(struct uet_pdc *pdc, uint32_t expected)
+/* The peer had not got @expected when @psn arrived. */
+static void go_back(struct uet_pdc *pdc, uint32_t expected, uint32_t psn)
 {
 	struct uet_scoreboard *board = &pdc->tx.board;
 	const struct uet_sent *sent;
@@ -94,7 +95,8 @@ static void go_back(struct uet_pdc *pdc, uint32_t expected)
 	if (pdc->mode != UET_MODE_ROD || !uet_scoreboard_has(board, expected))
 		return;
 	sent = uet_scoreboard_at(board, expected);
-	if (sent->state > UET_SENT_IN_DOUBT)
+	if (sent->state > UET_SENT_IN_DOUBT ||
+	    uet_psn_before(uet_scoreboard_at(board, psn)->order, sent->order))
 		return;
 	uet_loss_mark_from(pdc, expected);
 	uet_ccc_loss(&pdc->sender->ccc, pdc->pds->now_ns, sent->size);
@@ -152,6 +154,10 @@ void uet_feedback_nack(struct uet_pdc *pdc, uint32_t psn,
 		return;
 	if (nack->spdcid && !nack->nt)
 		pdc->peer_id = nack->spdcid;
+	/* The first transmission's fate is old news once there is a second. */
+	if (reaction != FATAL && !nack->retx &&
+	    uet_scoreboard_at(&tx->board, psn)->tries > 1)
+		reaction = IGNORE;
 
 	switch (reaction) {
 	case RESEND:
@@ -169,7 +175,7 @@ void uet_feedback_nack(struct uet_pdc *pdc, uint32_t psn,
 		tx->expiries++;
 		break;
 	case GO_BACK:
-		go_back(pdc, nack->payload);
+		go_back(pdc, nack->payload, psn);
 		break;
 	case ASK_OWNER:
 		if (!uet_psn_before(psn, tx->executed))
