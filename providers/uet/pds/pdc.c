@@ -150,9 +150,18 @@ static uint64_t idle_deadline(const struct uet_pdc *pdc)
 	return tx->quiet_ns + idle_ns;
 }
 
+/* An initiator that is still sending cannot close yet, but it is alive. */
+static uint64_t end_deadline(const struct uet_pdc *pdc)
+{
+	if (likely(pdc->end_ns == UET_NEVER) || pdc->state == UET_PDC_TOMBSTONE)
+		return pdc->end_ns;
+	return max_u64(pdc->end_ns, pdc->rx.ack.arrival_ns + pdc->give_up_ns);
+}
+
 void uet_pdc_set_timer(struct uet_pdc *pdc)
 {
-	uint64_t deadline_ns = min_u64(uet_loss_deadline(pdc), pdc->end_ns);
+	uint64_t deadline_ns =
+		min_u64(uet_loss_deadline(pdc), end_deadline(pdc));
 
 	uet_timer_set(&pdc->pds->timers, &pdc->timer,
 		      min_u64(deadline_ns, idle_deadline(pdc)));
@@ -174,7 +183,7 @@ static void timer_fired(struct uet_timer *timer)
 	struct uet_pdc *pdc = container_of(timer, struct uet_pdc, timer);
 	uint64_t now_ns = pdc->pds->now_ns;
 
-	if (now_ns >= pdc->end_ns || !uet_loss_timeout(pdc))
+	if (now_ns >= end_deadline(pdc) || !uet_loss_timeout(pdc))
 		uet_pdc_end(pdc, true);
 	else if (now_ns >= idle_deadline(pdc))
 		uet_pdc_close(pdc);
