@@ -25,7 +25,15 @@ static void begin_life(struct uet_ses_qp *qp)
 	 */
 	qp->generation = uet_ids_new_life(indexes_of(ses, qp->num),
 					  uet_qpn_index(qp->num));
-	qp->initiator = (struct uet_ses_initiator){ .stalled_ns = UET_NEVER };
+	/*
+	 * Its PDCs start beyond those of its last life, so that a UC peer which
+	 * lives on does not take the first for a delayed one.
+	 */
+	qp->initiator = (struct uet_ses_initiator){
+		.next_psn = (qp->initiator.next_psn + UET_PDC_PSN_STEP) &
+			    ~UET_PSN_MASK,
+		.stalled_ns = UET_NEVER,
+	};
 	list_init(&qp->initiator.flows);
 	list_init(&qp->initiator.reads);
 	list_init(&qp->initiator.stalled);
@@ -61,6 +69,7 @@ int uet_ses_add_qp(struct uet_ses *ses, struct uet_ses_qp *qp)
 	list_add_tail(&ses->qps, &qp->all);
 	list_init(&qp->windows);
 	list_init(&qp->failing);
+	qp->initiator.next_psn = (uint32_t)uet_rng_next(&ses->rng);
 	begin_life(qp);
 	return 0;
 }
@@ -161,11 +170,8 @@ void uet_ses_set_qp_state(struct uet_ses_qp *qp, enum ibv_qp_state state)
 
 	if (old == IBV_QPS_INIT && state == IBV_QPS_RTR)
 		qp->target.next_psn = qp->attr.rq_psn;
-	/* A random top byte sets the PDC apart from those of other lives. */
 	if (old == IBV_QPS_RTR && state == IBV_QPS_RTS)
-		initiator->next_psn = ((uint32_t)uet_rng_next(&qp->ses->rng) &
-				       ~UET_PSN_MASK) |
-				      (qp->attr.sq_psn & UET_PSN_MASK);
+		initiator->next_psn |= qp->attr.sq_psn & UET_PSN_MASK;
 	if (old != state)
 		initiator->draining = state == IBV_QPS_SQD;
 
