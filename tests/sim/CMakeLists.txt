@@ -17,3 +17,8 @@ target_link_libraries(uet-sim PRIVATE uet_sim_scenarios uet_sim_random)
 
 uet_test(sim-fabric SOURCES test_fabric.c LIBS uet_sim)
 uet_test(sim-congestion SOURCES test_congestion.c LIBS uet_sim_scenarios)
+
+uet_test(sim-random-repeats SOURCES random_test.c LIBS uet_sim_random)
+add_test(NAME sim-random COMMAND uet-sim random --seeds 2000 --need-events)
+set_tests_properties(sim-random PROPERTIES TIMEOUT 300)
+include(check_mutants.cmake)

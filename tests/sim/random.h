@@ -8,7 +8,8 @@
 /* What a set of seeds must bring about, if it is to have shown anything. */
 #define RANDOM_EVENTS(X)                                                                      \
 	X(sends)                                                                              \
-	X(writes) X(reads) X(atomics) X(fences) X(inline_requests) X(unsignalled) X(          \
+	X(writes)                                                                             \
+	X(reads) X(atomics) X(fences) X(inline_requests) X(unsignalled) X(                    \
 		rud_lives) X(rod_lives) X(rudi_lives) X(uc_lives) X(ud_lives) X(receives)     \
 		X(srq_receives) X(ud_receives) X(access_errors) X(invalid_requests) X(        \
 			operation_errors) X(local_errors) X(rnr_exhaustions) X(give_ups)      \
@@ -27,12 +28,13 @@
 									X(rx_buffer_drops)
 
 /* And those of the hosts' own counters. */
-#define RANDOM_COUNTERS(X)                                                     \
-	X(tx_packets)                                                          \
-	X(retransmits) X(spurious_retransmits) X(probes) X(timeouts)           \
-		X(rx_marked) X(rx_trimmed) X(rx_early) X(pdcs_failed)          \
-			X(rx_bad_crc) X(rx_duplicates) X(rx_no_pdc)            \
-				X(rx_no_room) X(rx_no_qp) X(rx_bad_generation) \
+#define RANDOM_COUNTERS(X)                                             \
+	X(tx_packets)                                                  \
+	X(retransmits)                                                 \
+	X(spurious_retransmits) X(probes) X(timeouts) X(rx_marked)     \
+		X(rx_trimmed) X(rx_early) X(pdcs_failed) X(rx_bad_crc) \
+			X(rx_duplicates) X(rx_no_pdc) X(rx_no_room)    \
+				X(rx_no_qp) X(rx_bad_generation)       \
 					X(rx_bad_qkey) X(rx_not_ready)
 
 struct random_totals {

@@ -12,11 +12,10 @@
 #include "sim/commands.h"
 #include "sim/random.h"
 
-#define MAX_FAILURES 10
-
 struct options {
 	uint64_t first;
 	uint64_t count;
+	uint64_t max_failures;
 	bool trace;
 	bool need_events;
 };
@@ -29,11 +28,13 @@ struct progress {
 
 static int usage(void)
 {
-	fputs("usage: uet-sim random --seeds N [--first SEED] [--need-events]\n"
+	fputs("usage: uet-sim random --seeds N [OPTION]...\n"
 	      "       uet-sim random --seed SEED\n\n"
-	      "  --seeds N      check N seeds, from 1 or from --first\n"
-	      "  --need-events  fail if any counted event never happens\n"
-	      "  --seed SEED    check one, with a trace on stderr\n",
+	      "  --seeds N         check N seeds\n"
+	      "  --first SEED      start from this one (1)\n"
+	      "  --max-failures N  stop after so many (10)\n"
+	      "  --need-events     fail if a counted event never happens\n"
+	      "  --seed SEED       check one, with a trace on stderr\n",
 	      stderr);
 	return EXIT_USAGE;
 }
@@ -53,21 +54,25 @@ static bool parse_options(struct options *options, int argc, char **argv)
 		{ "seeds", required_argument, NULL, 'n' },
 		{ "first", required_argument, NULL, 'f' },
 		{ "seed", required_argument, NULL, 's' },
+		{ "max-failures", required_argument, NULL, 'm' },
 		{ "need-events", no_argument, NULL, 'e' },
 		{ 0 },
 	};
 	int option;
 
 	while ((option = getopt_long(argc, argv, "", known, NULL)) != -1) {
+		uint64_t *value = option == 'n' ? &options->count :
+				  option == 'm' ? &options->max_failures :
+						  &options->first;
+
 		if (option == 'e')
 			options->need_events = true;
-		else if (option == '?' ||
-			 !parse_number(optarg, option == 'n' ? &options->count :
-							       &options->first))
+		else if (option == '?' || !parse_number(optarg, value))
 			return false;
 		options->trace |= option == 's';
 	}
-	return optind == argc && options->trace == !options->count;
+	return optind == argc && options->max_failures &&
+	       options->trace == !options->count;
 }
 
 /* Returns false if a seed has failed: the one after those done. */
@@ -113,7 +118,8 @@ static int check_seeds(const struct options *options, struct progress *progress)
 {
 	unsigned int failures = 0, missing;
 
-	while (progress->done < options->count && failures < MAX_FAILURES &&
+	while (progress->done < options->count &&
+	       failures < options->max_failures &&
 	       !run_seeds(options, progress)) {
 		failures++;
 		if (progress->done < options->count)
@@ -133,7 +139,7 @@ static int check_seeds(const struct options *options, struct progress *progress)
 
 int cmd_random(int argc, char **argv)
 {
-	struct options options = { .first = 1 };
+	struct options options = { .first = 1, .max_failures = 10 };
 	struct progress *progress;
 
 	if (!parse_options(&options, argc, argv))
