@@ -49,6 +49,11 @@ if(NOT UET_SANITIZE)
     ENVIRONMENT VERBS_TEST_PATIENCE_MS=100000)
 endif()
 
+# A cancelled thread leaves its frames poisoned, and ASan then trips over them
+# as it removes its own signal stack.
+set_tests_properties(verbs_notification PROPERTIES
+  ENVIRONMENT ASAN_OPTIONS=use_sigaltstack=0)
+
 # Shares of the link mean nothing while another test takes a core.
 set_tests_properties(verbs_writers PROPERTIES RUN_SERIAL ON)
 

@@ -136,5 +136,7 @@ TEST(requests_posted_while_the_qp_fails, 2)
 			expect_flushed(qp->recv_cq, id);
 		}
 		CHECK_OK(pthread_join(thread, NULL));
+		post_recv(qp, REQUESTS, NO_DATA);
+		expect_flushed(qp->recv_cq, REQUESTS);
 	}
 }
