@@ -98,17 +98,27 @@ static void speculation_ends_at_the_first_feedback(void **state)
 	assert_true(uet_ccc_starved(ccc));
 }
 
-static void overdraft_is_one_packet_and_builds_no_debt(void **state)
+static void overdraw(struct uet_ccc *ccc, uint32_t times)
 {
-	struct uet_ccc *ccc = &senders[0];
-
-	for (int i = 0; i < 100; i++) {
+	while (times--) {
 		uet_ccc_overdraw(ccc);
 		assert_int_equal(send_all(ccc), 1);
 		release_all(ccc);
 	}
-	uet_ccc_credit(ccc, UNITS_PER_PACKET);
+}
+
+static void overdraft_is_repaid_up_to_a_window(void **state)
+{
+	struct uet_ccc *ccc = &senders[0];
+
+	overdraw(ccc, 3);
+	assert_int_equal(uet_ccc_overdrawn_packets(ccc), 3);
+	assert_int_equal(uet_ccc_credit_target(ccc, MTU), 4 * UNITS_PER_PACKET);
+	uet_ccc_credit(ccc, 4 * UNITS_PER_PACKET);
 	assert_int_equal(send_all(ccc), 1);
+
+	overdraw(ccc, 1000);
+	assert_int_equal(uet_ccc_overdrawn_packets(ccc), MAX_WND / MTU + 1);
 }
 
 static void old_and_repeated_credits_give_nothing(void **state)
@@ -204,8 +214,8 @@ static void late_driver_catches_up_only_so_far(void **state)
 	spend(0);
 	while (uet_granter_grant(&granter, now))
 		grants++;
-	/* Four packets take 1.34 us. */
-	assert_int_equal(grants, 3);
+	/* A grant is three or four packets, of 0.33 us each. */
+	assert_in_range(grants, 3, 4);
 }
 
 #define test(name) cmocka_unit_test_setup(name, setup)
@@ -214,7 +224,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		test(speculation_ends_at_the_first_feedback),
-		test(overdraft_is_one_packet_and_builds_no_debt),
+		test(overdraft_is_repaid_up_to_a_window),
 		test(old_and_repeated_credits_give_nothing),
 		test(balance_is_at_most_a_window),
 		test(senders_share_the_link_equally),

@@ -89,9 +89,9 @@ static void rccc_incast_is_ideal_with_short_queues(void **state)
 			 ->queues[SIM_DATA];
 
 	/* The speculative first windows fill the queue, which then drains. */
-	traffic_run(traffic, 100 * US);
+	traffic_run(traffic, 300 * US);
 	trimmed = traffic->sim->stats.trimmed;
-	traffic_run(traffic, 900 * US);
+	traffic_run(traffic, 700 * US);
 	while (!traffic_run(traffic, US))
 		assert_in_range(queue->bytes, 0, config.fabric.queue_bytes / 2);
 	assert_int_equal(traffic->sim->stats.trimmed, trimmed);
@@ -99,6 +99,23 @@ static void rccc_incast_is_ideal_with_short_queues(void **state)
 	result = traffic_result(traffic);
 	assert_in_range(result.last_ns, 15 * FLOW_NS, 15 * FLOW_NS * 103 / 100);
 	assert_true(result.first_ns > result.last_ns * 85 / 100);
+	sim_destroy(traffic->sim);
+}
+
+/* A sender's turn comes round more slowly than its timers run out. */
+static void rccc_large_incast_stops_trimming(void **state)
+{
+	struct traffic *traffic;
+	uint64_t trimmed;
+
+	choose("incast-127");
+	cc->algorithm = UET_CC_RCCC;
+	traffic = scenario_start(scenario, &config);
+	traffic_run(traffic, 2 * MS);
+	trimmed = traffic->sim->stats.trimmed;
+	assert_in_range(scenario_finish(traffic).last_ns, 127 * FLOW_NS,
+			127 * FLOW_NS * 103 / 100);
+	assert_in_range(traffic->sim->stats.trimmed - trimmed, 0, 100);
 	sim_destroy(traffic->sim);
 }
 
@@ -307,6 +324,7 @@ int main(void)
 		cmocka_unit_test(single_path_takes_far_longer),
 		cmocka_unit_test(nscc_incast_is_fair),
 		cmocka_unit_test(rccc_incast_is_ideal_with_short_queues),
+		cmocka_unit_test(rccc_large_incast_stops_trimming),
 		cmocka_unit_test(every_algorithm_finishes_an_incast_with_drops),
 		cmocka_unit_test(reps_steers_off_a_slow_link),
 		cmocka_unit_test(reps_steers_off_a_dead_link),

@@ -86,6 +86,12 @@ bool uet_ccc_starved(const struct uet_ccc *ccc)
 
 void uet_ccc_overdraw(struct uet_ccc *ccc)
 {
-	if (uet_ccc_lacks_credit(ccc))
-		ccc->rccc.balance = 1;
+	uet_rccc_overdraw(&ccc->rccc);
+}
+
+uint32_t uet_ccc_overdrawn_packets(const struct uet_ccc *ccc)
+{
+	int64_t owed = ccc->rccc.debt - ccc->rccc.balance;
+
+	return owed > 0 ? (uint32_t)(owed / ccc->packet_size) : 0;
 }

@@ -97,5 +97,7 @@ uint32_t uet_ccc_credit_target(const struct uet_ccc *ccc, uint64_t backlog);
 bool uet_ccc_starved(const struct uet_ccc *ccc);
 /* Lets one packet go on no credit, in case the grants were lost. */
 void uet_ccc_overdraw(struct uet_ccc *ccc);
+/* How many have gone so, and are not yet paid for. */
+uint32_t uet_ccc_overdrawn_packets(const struct uet_ccc *ccc);
 
 #endif

@@ -55,14 +55,24 @@ void uet_rccc_credit(struct uet_rccc *rccc, uint32_t credit)
 	if (units <= 0)
 		return;
 	rccc->credit = credit_add(rccc->credit, units);
-	rccc->balance += (int64_t)units * UET_CC_BYTES_UNIT;
+	rccc->balance += (int64_t)units * UET_CC_BYTES_UNIT - rccc->debt;
+	rccc->debt = 0;
 	if (rccc->balance > rccc->max_balance)
 		rccc->balance = rccc->max_balance;
 }
 
+void uet_rccc_overdraw(struct uet_rccc *rccc)
+{
+	if (rccc->balance > 0)
+		return;
+	/* Beyond a window it is forgiven, or the target would drift away. */
+	rccc->debt = min_u64(rccc->debt + 1 - rccc->balance, rccc->max_balance);
+	rccc->balance = 1;
+}
+
 uint32_t uet_rccc_target(const struct uet_rccc *rccc, uint32_t bytes)
 {
-	int64_t lack = bytes - real_balance(rccc);
+	int64_t lack = (int64_t)bytes + rccc->debt - real_balance(rccc);
 
 	/* Division rounds a surplus up already. */
 	if (lack > 0)
@@ -77,7 +87,7 @@ static int32_t window_units(const struct uet_cc_config *config)
 		UET_CC_BYTES_UNIT);
 }
 
-/* What a sender gets in one turn. */
+/* The most that a sender gets in one turn. */
 static int32_t grant_units(const struct uet_cc_config *config)
 {
 	uint64_t packets = max_u32(GRANT_PACKETS, config->burst_packets);
@@ -98,6 +108,7 @@ void uet_granter_init(struct uet_credit_granter *granter,
 {
 	granter->config = config;
 	granter->next_ns = 0;
+	granter->dither.state = 0;
 	list_init(&granter->waiting);
 	list_init(&granter->idle);
 }
@@ -171,7 +182,13 @@ struct uet_credit_account *uet_granter_grant(struct uet_credit_granter *granter,
 	if (!account)
 		return NULL;
 
-	units = grant_units(config);
+	/*
+	 * With equal grants, every sender's remainders would add up to an extra
+	 * packet in the same round.
+	 */
+	units = grant_units(config) -
+		(int32_t)uet_rng_below(&granter->dither,
+				       config->packet_size / UET_CC_BYTES_UNIT);
 	if (account->waiting && owed_units(account) < units)
 		units = owed_units(account);
 	account->credit = credit_add(account->credit, units);

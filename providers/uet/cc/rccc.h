@@ -9,12 +9,14 @@
 
 #include "cc/config.h"
 #include "util/list.h"
+#include "util/rng.h"
 #include "wire/pds_hdr.h"
 
 /* The sender's side. It may send while the balance is positive. */
 struct uet_rccc {
 	int64_t balance; /* in bytes */
 	uint32_t max_balance;
+	uint32_t debt;	  /* lent to the balance, and repaid first */
 	uint32_t credit;  /* the highest seen */
 	bool speculating; /* no word yet: the balance is its own invention */
 };
@@ -22,6 +24,8 @@ struct uet_rccc {
 void uet_rccc_init(struct uet_rccc *rccc, const struct uet_cc_config *config);
 void uet_rccc_stop_speculating(struct uet_rccc *rccc);
 void uet_rccc_credit(struct uet_rccc *rccc, uint32_t credit);
+/* Borrows what makes the balance positive. */
+void uet_rccc_overdraw(struct uet_rccc *rccc);
 /* The credit at which @bytes more could be sent. */
 uint32_t uet_rccc_target(const struct uet_rccc *rccc, uint32_t bytes);
 
@@ -38,6 +42,7 @@ struct uet_credit_granter {
 	struct list waiting; /* short of their targets */
 	struct list idle;    /* not, but could hold more for their next burst */
 	uint64_t next_ns; /* when the link has carried all that was granted */
+	struct uet_rng dither;
 };
 
 /* @config outlives @granter. */

@@ -34,6 +34,13 @@ uint32_t uet_credit_target(struct uet_pdc *pdc)
 	return sender->credit_target;
 }
 
+/* In a large incast a turn is long in coming. Debt slows the sender to it. */
+static uint64_t patience_ns(const struct uet_sender *sender)
+{
+	return uet_sender_probe_timeout(sender) *
+	       (1 + uet_ccc_overdrawn_packets(&sender->ccc));
+}
+
 /* @pdc is next to send, and may not. */
 void uet_credit_await(struct uet_sender *sender, struct uet_pdc *pdc)
 {
@@ -50,7 +57,7 @@ void uet_credit_await(struct uet_sender *sender, struct uet_pdc *pdc)
 	}
 	if (sender->credit_timer.deadline_ns == UET_NEVER)
 		uet_timer_set(&pds->timers, &sender->credit_timer,
-			      pds->now_ns + uet_sender_probe_timeout(sender));
+			      pds->now_ns + patience_ns(sender));
 }
 
 /* A packet repeats the demand, draws the latest grant, and finds a dead peer.
