@@ -107,14 +107,17 @@ void uet_ids_free(struct uet_ids *ids, uint32_t id, uint64_t now_ns)
 	ids->newest_free = index;
 }
 
-void *uet_ids_find(const struct uet_ids *ids, uint32_t id)
+void *uet_ids_find(struct uet_ids *ids, uint32_t id)
 {
-	uint32_t index;
-
 	if (!id || id >> ids->config.bits)
 		return NULL;
-	index = index_of(ids, id);
-	return index < ids->used ? ids->slots[index].object : NULL;
+	if (id != ids->last_id) {
+		ids->last_id = id;
+		ids->last_index = index_of(ids, id);
+	}
+	return ids->last_index < ids->used ?
+		       ids->slots[ids->last_index].object :
+		       NULL;
 }
 
 uint32_t uet_ids_new_life(struct uet_ids *ids, uint32_t id)

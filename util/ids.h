@@ -25,6 +25,9 @@ struct uet_ids {
 	struct uet_ids_config config;
 	uint32_t keys[UET_IDS_ROUNDS];
 	uint32_t zero; /* what index 0, which is never used, permutes to */
+	/* The latest lookup, since the next is mostly for the same id. */
+	uint32_t last_id;
+	uint32_t last_index;
 	struct uet_id_slot *slots;
 	uint32_t allocated;
 	uint32_t used; /* slots that have ever been taken, and slot 0 */
@@ -43,7 +46,7 @@ int uet_ids_alloc(struct uet_ids *ids, void *object, uint64_t now_ns,
 void uet_ids_free(struct uet_ids *ids, uint32_t id, uint64_t now_ns);
 
 /* Takes any value, and returns NULL unless it is an id in use. */
-void *uet_ids_find(const struct uet_ids *ids, uint32_t id);
+void *uet_ids_find(struct uet_ids *ids, uint32_t id);
 
 static inline uint32_t uet_ids_in_use(const struct uet_ids *ids)
 {
