@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-add_library(uet_fuzz_target OBJECT packets.c receive.c world.c)
+add_library(uet_fuzz_target OBJECT packets.c receive.c work.c world.c)
 target_link_libraries(uet_fuzz_target PUBLIC uet_sim)
 
 uet_test(fuzz-seeded SOURCES test_seeded.c LIBS uet_fuzz_target)

@@ -7,6 +7,8 @@
 
 #define FUZZ_HOSTS 2
 #define FUZZ_REGION_BYTES 4096
+#define FUZZ_LOCAL_BYTES (FUZZ_REGION_BYTES / 2)
+#define FUZZ_MTU 256
 #define FUZZ_RECENT 32
 
 /* Reads as zeros beyond its end. */
@@ -30,14 +32,15 @@ enum fuzz_qp_kind {
 	FUZZ_UC,
 	FUZZ_UD,
 	FUZZ_ON_SRQ,
-	FUZZ_XRC, /* host 0 sends, and host 1 receives */
+	FUZZ_XRC,    /* host 0 sends, and host 1 receives */
+	FUZZ_TAGGED, /* likewise */
 	FUZZ_QPS,
 };
 
 enum fuzz_region_kind {
 	FUZZ_OPEN,
 	FUZZ_ON_DEMAND,
-	FUZZ_LOCAL, /* WQEs name only its first half */
+	FUZZ_LOCAL, /* WQEs name only its first FUZZ_LOCAL_BYTES */
 	FUZZ_READ_ONLY,
 	FUZZ_OTHER_PD,
 	FUZZ_REGIONS,
@@ -48,8 +51,10 @@ struct fuzz_host {
 	struct sim_cq *cq;
 	struct sim_srq *srq;
 	struct sim_srq *xrc_srq;
+	struct sim_srq *tag_srq;
 	struct sim_qp *qps[FUZZ_QPS];
 	struct sim_mr *regions[FUZZ_REGIONS];
+	struct uet_ses_region window; /* onto FUZZ_LOCAL */
 	uint32_t unicast_ah;
 	uint32_t multicast_ah;
 };
@@ -65,11 +70,14 @@ struct fuzz_world {
 
 /* world.c. A broken promise ends the process. */
 void fuzz_world_create(struct fuzz_world *world, struct fuzz_input *input);
+void fuzz_check_bounds(const struct fuzz_world *world);
+void fuzz_world_destroy(struct fuzz_world *world);
+
+/* work.c */
+void fuzz_start_work(struct fuzz_world *world, unsigned int kind, bool busy);
 void fuzz_post_send(struct fuzz_world *world, struct fuzz_input *input);
 void fuzz_post_recv(struct fuzz_world *world, struct fuzz_input *input);
 void fuzz_reconnect(struct fuzz_world *world, struct fuzz_input *input);
-void fuzz_check_bounds(const struct fuzz_world *world);
-void fuzz_world_destroy(struct fuzz_world *world);
 
 /* packets.c. Each delivers one packet, with a good CRC. */
 void fuzz_send_edited(struct fuzz_world *world, struct fuzz_input *input);

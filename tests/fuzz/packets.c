@@ -205,6 +205,7 @@ void fuzz_send_request(struct fuzz_world *world, struct fuzz_input *input)
 {
 	const struct sim_packet *model = pick(world, input);
 	const struct uet_ses_region *region;
+	const struct fuzz_host *target;
 	uint8_t how = fuzz_byte(input);
 	struct uet_pds_hdr hdr;
 	struct uet_ses_req req;
@@ -219,9 +220,9 @@ void fuzz_send_request(struct fuzz_world *world, struct fuzz_input *input)
 			       model->len - hdr_len))
 		return;
 
-	region = &world->hosts[!model->from->index]
-			  .regions[how % 8 % FUZZ_REGIONS]
-			  ->ses;
+	target = &world->hosts[!model->from->index];
+	region = how % 8 < FUZZ_REGIONS ? &target->regions[how % 8]->ses :
+					  &target->window;
 	req.match_bits += (uint64_t)region->key - uet_req_key(&req);
 	req.buffer_offset = region->iova + (int8_t)fuzz_byte(input) +
 			    (how & 8 ? region->length - req.request_length : 0);

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-/* The hosts under test, what their applications do, and what must hold. */
+/* The hosts under test, and what must hold on them. */
 #include "fuzz/fuzz.h"
 #include "pds/pds.h"
+#include "ses/matching.h"
 #include "sim/check_idle.h"
 
 #define DEPTH 8
-#define MTU 256
 #define GUARD_BYTES 64
 #define CANARY 0xc5
 #define MAX_HELD_BYTES 32768
@@ -26,7 +26,7 @@ static const struct sim_qp_init kinds[FUZZ_QPS] = {
 static const uint32_t rights[FUZZ_REGIONS] = {
 	[FUZZ_OPEN] = SIM_ACCESS_ALL | UET_ACCESS_IDEMPOTENT,
 	[FUZZ_ON_DEMAND] = SIM_ACCESS_ALL | IBV_ACCESS_ON_DEMAND,
-	[FUZZ_LOCAL] = IBV_ACCESS_LOCAL_WRITE,
+	[FUZZ_LOCAL] = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_MW_BIND,
 	[FUZZ_READ_ONLY] = IBV_ACCESS_REMOTE_READ | UET_ACCESS_IDEMPOTENT,
 	[FUZZ_OTHER_PD] = SIM_ACCESS_ALL | UET_ACCESS_IDEMPOTENT,
 };
@@ -35,7 +35,7 @@ static const uint32_t rights[FUZZ_REGIONS] = {
 static const uint32_t writable[FUZZ_REGIONS] = {
 	[FUZZ_OPEN] = FUZZ_REGION_BYTES,
 	[FUZZ_ON_DEMAND] = FUZZ_REGION_BYTES,
-	[FUZZ_LOCAL] = FUZZ_REGION_BYTES / 2,
+	[FUZZ_LOCAL] = FUZZ_LOCAL_BYTES,
 };
 
 static enum sim_verdict record(struct sim *sim, struct sim_packet *packet)
@@ -96,6 +96,11 @@ static void create_regions(struct fuzz_host *self)
 					      FUZZ_REGION_BYTES, rights[i]);
 	}
 	self->regions[FUZZ_OTHER_PD]->ses.pd = self;
+
+	self->window.kind = UET_REGION_MW_TYPE_2;
+	self->window.pd = self->host;
+	if (uet_ses_add_region(self->host->ses, &self->window))
+		sim_fail(self->host->sim, "cannot add a window");
 }
 
 static void create_qps(struct fuzz_host *self)
@@ -109,11 +114,13 @@ static void create_qps(struct fuzz_host *self)
 		init.send_cq = self->cq;
 		if (i == FUZZ_ON_SRQ)
 			init.srq = self->srq;
+		if (i == FUZZ_TAGGED && self->host->index)
+			init.srq = self->tag_srq;
 		if (i == FUZZ_XRC)
 			init.type = self->host->index ? IBV_QPT_XRC_RECV :
 							IBV_QPT_XRC_SEND;
 		self->qps[i] = sim_create_qp(self->host, &init);
-		self->qps[i]->ses.attr.mtu = MTU;
+		self->qps[i]->ses.attr.mtu = FUZZ_MTU;
 		self->qps[i]->ses.attr.timeout = 1;
 		self->qps[i]->ses.attr.rnr_retry = 3;
 	}
@@ -128,122 +135,19 @@ static void create_host(struct fuzz_host *self, struct sim_host *host,
 	self->host = host;
 	host->user = self;
 	host->on_completion = drain;
-	self->cq = sim_create_cq(host, 2 * DEPTH * (FUZZ_QPS + 1));
+	self->cq = sim_create_cq(host, 2 * DEPTH * (FUZZ_QPS + 2));
 	self->srq = sim_create_srq(host, DEPTH);
 	self->xrc_srq = sim_create_srq(host, DEPTH);
 	self->xrc_srq->ses.xrcd = self;
 	self->xrc_srq->ses.cq = &self->cq->ses;
+	self->tag_srq = sim_create_srq(host, DEPTH);
+	self->tag_srq->ses.cq = &self->cq->ses;
+	if (uet_ses_enable_tags(host->ses, &self->tag_srq->ses, DEPTH))
+		sim_fail(host->sim, "cannot match tags");
 	self->unicast_ah = sim_create_ah(host, &peer->ip);
 	self->multicast_ah = sim_create_ah(host, &group);
 	create_regions(self);
 	create_qps(self);
-}
-
-static void post_recv(struct fuzz_host *self, unsigned int kind, uint32_t room)
-{
-	const struct sim_mr *local = self->regions[FUZZ_LOCAL];
-	uint32_t first = room / 3, end = writable[FUZZ_LOCAL];
-	/* The second ends where the canaries begin. */
-	struct uetdv_data_seg sge[] = {
-		sim_seg(local, 0, first),
-		sim_seg(local, end - (room - first), room - first),
-	};
-
-	if (kind == FUZZ_ON_SRQ || kind == FUZZ_XRC)
-		sim_post_srq_recv(kind == FUZZ_XRC ? self->xrc_srq : self->srq,
-				  room, sge, ARRAY_SIZE(sge));
-	else
-		sim_post_recv(self->qps[kind], room, sge, ARRAY_SIZE(sge));
-}
-
-static void post_send(struct fuzz_world *world, unsigned int from,
-		      unsigned int kind, struct uetdv_send_wqe wqe,
-		      uint32_t len)
-{
-	struct fuzz_host *self = &world->hosts[from];
-	const struct fuzz_host *peer = &world->hosts[!from];
-	struct {
-		struct uetdv_atomic_seg atomic;
-		struct uetdv_data_seg data;
-	} tail = { .atomic.operand = 1 };
-	bool atomic = wqe.opcode >= UETDV_WQE_COMP_SWAP;
-	bool multicast = wqe.flags & UETDV_WQE_FENCE;
-
-	len = atomic ? sizeof(uint64_t) : len;
-	tail.data = sim_seg(self->regions[FUZZ_LOCAL],
-			    writable[FUZZ_LOCAL] - len, len);
-	wqe.num_sge = 1;
-	wqe.flags |= UETDV_WQE_SIGNALED;
-	wqe.rkey = peer->regions[FUZZ_OPEN]->ses.key;
-	wqe.remote_addr =
-		peer->regions[FUZZ_OPEN]->ses.iova + FUZZ_REGION_BYTES - len;
-	wqe.ah = multicast ? self->multicast_ah : self->unicast_ah;
-	wqe.dest = kind == FUZZ_XRC ? peer->xrc_srq->ses.num :
-		   multicast	    ? UET_MULTICAST_QPN :
-				      peer->qps[kind]->ses.num;
-	if (atomic)
-		sim_post_wqe(self->qps[kind], &wqe, &tail, sizeof(tail));
-	else
-		sim_post_wqe(self->qps[kind], &wqe, &tail.data,
-			     sizeof(tail.data));
-}
-
-void fuzz_post_send(struct fuzz_world *world, struct fuzz_input *input)
-{
-	uint8_t where = fuzz_byte(input), what = fuzz_byte(input);
-	struct uetdv_send_wqe wqe = {
-		.opcode = UETDV_WQE_SEND + what % 8 % UETDV_WQE_ATOMIC_WRITE,
-		.flags = what >> 2 & (UETDV_WQE_FENCE | UETDV_WQE_SOLICITED |
-				      UETDV_WQE_WITH_IMM),
-	};
-
-	post_send(world, where & 1, where / 2 % FUZZ_QPS, wqe,
-		  8U * fuzz_byte(input));
-}
-
-void fuzz_post_recv(struct fuzz_world *world, struct fuzz_input *input)
-{
-	uint8_t where = fuzz_byte(input);
-
-	post_recv(&world->hosts[where & 1], where / 2 % FUZZ_QPS,
-		  8U * fuzz_byte(input));
-}
-
-/* Resets either end of a connection, or both, or puts one in error. */
-void fuzz_reconnect(struct fuzz_world *world, struct fuzz_input *input)
-{
-	unsigned int kind = fuzz_byte(input) % FUZZ_QPS;
-	uint8_t how = fuzz_byte(input);
-
-	for (int i = 0; i < FUZZ_HOSTS; i++, how >>= 2) {
-		struct sim_qp *qp = world->hosts[i].qps[kind];
-
-		if (how & 1) {
-			sim_set_qp_state(qp, IBV_QPS_RESET);
-			sim_start_qp(qp);
-		} else if (how & 2) {
-			sim_set_qp_state(qp, IBV_QPS_ERR);
-		}
-	}
-}
-
-/* Work of each sort that @kind allows, from both ends. */
-static void start_work(struct fuzz_world *world, unsigned int kind)
-{
-	uint8_t first = UETDV_WQE_SEND, last = UETDV_WQE_COMP_SWAP;
-
-	if (kind == FUZZ_RUDI)
-		first = UETDV_WQE_RDMA_WRITE;
-	if (kind == FUZZ_RUDI || kind == FUZZ_UC)
-		last = first + 1;
-	if (kind == FUZZ_UD)
-		last = first;
-
-	for (int i = 0; i < FUZZ_HOSTS; i++)
-		for (uint8_t opcode = first; opcode <= last; opcode++)
-			post_send(world, i, kind,
-				  (struct uetdv_send_wqe){ .opcode = opcode },
-				  2 * MTU + 8);
 }
 
 void fuzz_world_create(struct fuzz_world *world, struct fuzz_input *input)
@@ -261,10 +165,7 @@ void fuzz_world_create(struct fuzz_world *world, struct fuzz_input *input)
 	for (int kind = 0; kind < FUZZ_QPS; kind++) {
 		sim_connect(world->hosts[0].qps[kind],
 			    world->hosts[1].qps[kind]);
-		for (int i = 0; i < FUZZ_HOSTS; i++)
-			post_recv(&world->hosts[i], kind, 4 * MTU);
-		if (busy >> kind & 1)
-			start_work(world, kind);
+		fuzz_start_work(world, kind, busy >> kind & 1);
 	}
 }
 
@@ -313,6 +214,7 @@ static void destroy_qps(struct fuzz_host *self)
 	uet_ses_detach_mcast(&self->qps[FUZZ_UD]->ses, &group, &changed);
 	for (int i = 0; i < FUZZ_QPS; i++)
 		sim_destroy_qp(self->qps[i]);
+	uet_ses_remove_srq(self->host->ses, &self->tag_srq->ses);
 }
 
 void fuzz_world_destroy(struct fuzz_world *world)
