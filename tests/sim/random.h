@@ -6,39 +6,80 @@
 #include "pds/config.h"
 
 /* What a set of seeds must bring about, if it is to have shown anything. */
-#define RANDOM_EVENTS(X)                                                                      \
-	X(sends)                                                                              \
-	X(writes)                                                                             \
-	X(reads) X(atomics) X(fences) X(inline_requests) X(unsignalled) X(                    \
-		rud_lives) X(rod_lives) X(rudi_lives) X(uc_lives) X(ud_lives) X(receives)     \
-		X(srq_receives) X(ud_receives) X(access_errors) X(invalid_requests) X(        \
-			operation_errors) X(local_errors) X(rnr_exhaustions) X(give_ups)      \
-			X(flushes) X(regions_revoked) X(early_departures) X(                  \
-				forced_errors) X(sudden_resets) X(one_sided_resets)           \
-				X(numbers_reused) X(restarts) X(stalls) X(                    \
-					partitions) X(jobs_closed) X(replays) X(psn_24_wraps) \
-					X(psn_32_wraps) X(generation_8_wraps) X(              \
-						generation_32_wraps) X(reopenings)            \
-						X(closes) X(close_requests) X(                \
-							clears) X(credits) X(rnr_nacks)       \
-							X(no_pdc_nacks) X(                    \
-								rod_gap_nacks)                \
-								X(stale_pdc_nacks) X(         \
-									queue_drops)          \
-									X(rx_buffer_drops)
+#define RANDOM_EVENTS(X)        \
+	X(sends);               \
+	X(writes);              \
+	X(reads);               \
+	X(atomics);             \
+	X(fences);              \
+	X(inline_requests);     \
+	X(unsignalled);         \
+	X(rud_lives);           \
+	X(rod_lives);           \
+	X(rudi_lives);          \
+	X(uc_lives);            \
+	X(ud_lives);            \
+	X(receives);            \
+	X(srq_receives);        \
+	X(ud_receives);         \
+	X(access_errors);       \
+	X(invalid_requests);    \
+	X(operation_errors);    \
+	X(local_errors);        \
+	X(rnr_exhaustions);     \
+	X(give_ups);            \
+	X(flushes);             \
+	X(regions_revoked);     \
+	X(early_departures);    \
+	X(forced_errors);       \
+	X(sudden_resets);       \
+	X(one_sided_resets);    \
+	X(numbers_reused);      \
+	X(restarts);            \
+	X(drains);              \
+	X(lingers);             \
+	X(stalls);              \
+	X(partitions);          \
+	X(jobs_closed);         \
+	X(replays);             \
+	X(psn_24_wraps);        \
+	X(psn_32_wraps);        \
+	X(generation_8_wraps);  \
+	X(generation_32_wraps); \
+	X(reopenings);          \
+	X(closes);              \
+	X(close_requests);      \
+	X(clears);              \
+	X(credits);             \
+	X(rnr_nacks);           \
+	X(no_pdc_nacks);        \
+	X(rod_gap_nacks);       \
+	X(stale_pdc_nacks);     \
+	X(queue_drops);         \
+	X(rx_buffer_drops);
 
 /* And those of the hosts' own counters. */
-#define RANDOM_COUNTERS(X)                                             \
-	X(tx_packets)                                                  \
-	X(retransmits)                                                 \
-	X(spurious_retransmits) X(probes) X(timeouts) X(rx_marked)     \
-		X(rx_trimmed) X(rx_early) X(pdcs_failed) X(rx_bad_crc) \
-			X(rx_duplicates) X(rx_no_pdc) X(rx_no_room)    \
-				X(rx_no_qp) X(rx_bad_generation)       \
-					X(rx_bad_qkey) X(rx_not_ready)
+#define RANDOM_COUNTERS(X)       \
+	X(tx_packets);           \
+	X(retransmits);          \
+	X(spurious_retransmits); \
+	X(probes);               \
+	X(timeouts);             \
+	X(rx_marked);            \
+	X(rx_trimmed);           \
+	X(rx_early);             \
+	X(pdcs_failed);          \
+	X(rx_bad_crc);           \
+	X(rx_duplicates);        \
+	X(rx_no_pdc);            \
+	X(rx_no_room);           \
+	X(rx_no_qp);             \
+	X(rx_bad_generation);    \
+	X(rx_bad_qkey);          \
+	X(rx_not_ready);
 
 struct random_totals {
-#define X(name) uint64_t name;
+#define X(name) uint64_t name
 	RANDOM_EVENTS(X)
 #undef X
 	struct uet_counters counters;

@@ -105,10 +105,10 @@ static unsigned int print_events(const struct random_totals *totals)
 {
 	unsigned int missing = 0;
 
-#define X(name) missing += print_event(#name, totals->name);
+#define X(name) missing += print_event(#name, totals->name)
 	RANDOM_EVENTS(X)
 #undef X
-#define X(name) missing += print_event(#name, totals->counters.name);
+#define X(name) missing += print_event(#name, totals->counters.name)
 	RANDOM_COUNTERS(X)
 #undef X
 	return missing;

@@ -131,6 +131,15 @@ static void close_job(struct run *run, struct sim_host *host)
 			  host->config.ses.job_id);
 }
 
+/* As when the application closes one of several contexts. */
+static void linger(struct run *run, struct sim_host *host)
+{
+	struct uet_pds *pds = uet_ses_pds(sim_host_enter(host));
+
+	uet_pds_hurry_acks(pds);
+	run->totals->lingers += uet_pds_linger(pds);
+}
+
 static void stall(struct run *run, struct sim_host *host)
 {
 	random_trace(run, "host %u stalls", host->index);
@@ -148,7 +157,7 @@ static void disturb(struct sim *sim, struct sim_timer *timer)
 
 	run->disturbances_left--;
 	run->countdown = uet_rng_below(rng, MAX_PACKETS_BETWEEN);
-	switch (uet_rng_below(rng, 7)) {
+	switch (uet_rng_below(rng, 9)) {
 	case 0:
 		stall(run, end->host);
 		break;
@@ -165,6 +174,12 @@ static void disturb(struct sim *sim, struct sim_timer *timer)
 		break;
 	case 4:
 		random_replay(run);
+		break;
+	case 5:
+		random_drain(end);
+		break;
+	case 6:
+		linger(run, end->host);
 		break;
 	default:
 		close_job(run, end->host);

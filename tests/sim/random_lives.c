@@ -234,6 +234,7 @@ static void stop_application(struct end *end)
 	random_trace(end->run, "stream %u stops", out->id);
 	end->up = false;
 	sim_timer_cancel(sim, &end->post_timer);
+	sim_timer_cancel(sim, &end->resume_timer);
 	sim_timer_cancel(sim, &end->supply_timer);
 	sim_timer_cancel(sim, &end->revoke_timer);
 	sim_timer_cancel(sim, &end->peer->revoke_timer);
@@ -369,6 +370,24 @@ void random_connection_poll(struct connection *connection)
 	}
 }
 
+void random_drain(struct end *end)
+{
+	if (!end->up || end->qp->ses.state != IBV_QPS_RTS)
+		return;
+	random_trace(end->run, "stream %u goes to SQD", end->out.id);
+	end->run->totals->drains++;
+	sim_set_qp_state(end->qp, IBV_QPS_SQD);
+	random_after(end->run, &end->resume_timer, MAX_STAGGER_NS);
+}
+
+static void resume(struct sim *sim, struct sim_timer *timer)
+{
+	struct end *end = container_of(timer, struct end, resume_timer);
+
+	if (end->qp->ses.state == IBV_QPS_SQD)
+		sim_set_qp_state(end->qp, IBV_QPS_RTS);
+}
+
 /*
  * The QP comes back at once, as it was, to a peer that has not noticed. A peer
  * that has never been answered is free to start over with the new life.
@@ -453,6 +472,7 @@ static void init_end(struct connection *connection, int side, uint32_t host)
 			connection->kind <= RC_ROD && one_in(&run->sim->rng, 3),
 		.window = memory + GUARD_BYTES,
 		.post_timer.fire = random_post_timer,
+		.resume_timer.fire = resume,
 		.supply_timer.fire = random_supply_timer,
 		.revoke_timer.fire = random_revoke_timer,
 	};

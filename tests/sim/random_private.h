@@ -75,6 +75,7 @@ struct end {
 	uint64_t max_pause_ns;
 	bool replies; /* posts as soon as it receives */
 	struct sim_timer post_timer;
+	struct sim_timer resume_timer; /* from SQD */
 
 	/* The peer's requests before this one have been given a receive. */
 	uint32_t supplied;
@@ -191,6 +192,7 @@ void random_reclaim_receives(struct list *receives);
 void random_connection_init(struct run *run, uint32_t index);
 /* Ends the life once neither end has more to do in it. */
 void random_connection_poll(struct connection *connection);
+void random_drain(struct end *end);
 void random_break(struct end *end);
 void random_restart(struct run *run, struct sim_host *host);
 

@@ -94,7 +94,7 @@ static void poll_cq(struct end *end)
 static void check_state(const struct end *end)
 {
 	const struct check_stream *out = &end->out;
-	bool failed = end->qp->ses.state != IBV_QPS_RTS;
+	bool failed = end->qp->ses.state > IBV_QPS_SQD;
 	bool excused = out->excused & CHECK_STATUS(IBV_WC_WR_FLUSH_ERR);
 
 	if (out->failure ? !failed : failed && !excused)
