@@ -140,10 +140,18 @@ uint64_t uet_loss_deadline(struct uet_pdc *pdc)
 	return min_u64(tx->overdue_ns, tx->quiet_ns + uet_loss_backoff(pdc));
 }
 
+/* With no request to carry it, CLEAR_PSN needs a packet of its own. */
+static void send_clear(struct uet_pdc *pdc)
+{
+	uet_control_send(pdc, UET_CP_CLEAR, pdc->tx.board.oldest - 1);
+}
+
 static void send_probe(struct uet_pdc *pdc)
 {
 	struct uet_pdc_tx *tx = &pdc->tx;
 
+	if (tx->cack + 1 != tx->board.oldest)
+		send_clear(pdc);
 	tx->probe_order = ++tx->order;
 	tx->probe_ns = pdc->pds->now_ns;
 	pdc->pds->counters.probes++;
@@ -221,10 +229,8 @@ bool uet_loss_timeout(struct uet_pdc *pdc)
 	    now_ns - tx->progress_ns >= pdc->give_up_ns)
 		return false;
 
-	/* With no request to carry it, CLEAR_PSN needs a packet of its own. */
-	if (tx->clear_owed ||
-	    (pdc->peer_id && tx->waiting && tx->cack + 1 != tx->board.oldest))
-		uet_control_send(pdc, UET_CP_CLEAR, tx->board.oldest - 1);
+	if (tx->clear_owed && !tx->waiting)
+		send_clear(pdc);
 	tx->clear_owed = false;
 	if (!tx->waiting)
 		return true;
