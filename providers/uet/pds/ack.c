@@ -33,6 +33,15 @@ void uet_ack_note(struct uet_pdc *pdc, const struct uet_pds_packet *packet)
 		ack->credits = packet->hdr.type >= UET_PDS_RUD_CC_REQ;
 }
 
+/* To name a packet is to acknowledge it, so not one that was thrown away. */
+void uet_ack_retract(struct uet_pdc *pdc)
+{
+	struct uet_pdc_rx *rx = &pdc->rx;
+
+	if (!uet_psn_before(rx->ack.psn, rx->next) && !rx->frozen)
+		rx->ack.psn = rx->next - 1;
+}
+
 /* One ACK can SACK only so much. Comes before the packet is noted. */
 void uet_ack_make_room(struct uet_pdc *pdc, uint32_t early_psn)
 {

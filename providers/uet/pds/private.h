@@ -363,6 +363,7 @@ void uet_reorder_purge(struct uet_pdc *pdc);
 
 /* ack.c */
 void uet_ack_note(struct uet_pdc *pdc, const struct uet_pds_packet *packet);
+void uet_ack_retract(struct uet_pdc *pdc);
 void uet_ack_note_early(struct uet_pdc *pdc, uint32_t psn);
 void uet_ack_make_room(struct uet_pdc *pdc, uint32_t early_psn);
 void uet_ack_schedule(struct uet_pdc *pdc, bool urgent);

@@ -144,4 +144,5 @@ void uet_reorder_purge(struct uet_pdc *pdc)
 	memset(rx->early, 0, sizeof(rx->early));
 	rx->num_early = 0;
 	rx->ack.has_early = false;
+	uet_ack_retract(pdc);
 }

@@ -177,7 +177,7 @@ static enum turn execute(struct uet_pdc *pdc,
 		if (delivery.nack_code == UET_NACK_NO_GTD_DEL_AVAIL)
 			uet_control_send(pdc, UET_CP_CLEAR_REQ, psn - 1);
 		uet_reorder_purge(pdc);
-		break;
+		return STOPPED;
 	case UET_FAILED:
 		rx->frozen = true;
 		rx->error = response;
@@ -185,13 +185,9 @@ static enum turn execute(struct uet_pdc *pdc,
 		send_response(pdc, psn, &response);
 		return STOPPED;
 	default:
-		break;
+		uet_ack_retract(pdc);
+		return STOPPED;
 	}
-
-	/* An ACK that named this packet would say that it had been taken. */
-	if (rx->ack.psn == psn)
-		rx->ack.psn = psn - 1;
-	return STOPPED;
 }
 
 static void count_new(struct uet_pdc *pdc, const struct uet_pds_packet *packet)
