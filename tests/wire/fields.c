@@ -11,11 +11,12 @@ struct field {
 
 #define MEMBER(path) \
 	offsetof(struct header, path), sizeof(((struct header *)0)->path)
-/* NOLINTNEXTLINE(bugprone-macro-parentheses): these are member names. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): these are member names. */
 #define FIELD(group, member)                          \
 	{                                             \
 		.name = #member, MEMBER(group.member) \
 	}
+/* NOLINTEND(bugprone-macro-parentheses) */
 #define PROLOGUE FIELD(pds, type), FIELD(pds, next_hdr), FIELD(pds, ctl_type)
 
 static const struct field pds_uud_fields[] = {

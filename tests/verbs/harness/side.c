@@ -15,7 +15,7 @@ static struct ibv_context *open_device(const char *name)
 	struct ibv_device **list = ibv_get_device_list(NULL);
 	struct ibv_context *context = NULL;
 
-	CHECK(list);
+	CHECK(name && list);
 	for (struct ibv_device **device = list; *device; device++)
 		if (!strcmp(ibv_get_device_name(*device), name))
 			context = ibv_open_device(*device);
