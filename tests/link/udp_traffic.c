@@ -399,6 +399,61 @@ static void holds_its_capacity(void **state)
 	}
 }
 
+/* Returns whether the last packet went through a connected socket. */
+static bool trickle(const struct uet_route *route)
+{
+	bool connected = false;
+
+	for (uint32_t n = 0; n < 200; n++) {
+		put(near, route, n, 100);
+		flush(near);
+		connected = last_syscall == SYS_sendto;
+		expect(far, n, 1);
+	}
+	return connected;
+}
+
+static void connects_along_a_busy_route(void **state)
+{
+	struct uet_route route = routes[0], back;
+
+	route.sport = uet_source_port(&near.link->ports, near.pid, 3);
+	route.tos = 10 << UET_DSCP_SHIFT | UET_ECN_ECT0;
+	route.hop_limit = 9;
+	assert_true(trickle(&route));
+	assert_delivers(near, far, route);
+	put_many(&route, 0, 5, 100);
+	flush(near);
+	expect(far, 0, 5);
+
+	/* An error on the short cut loses nothing. */
+	next_error = ECONNREFUSED;
+	assert_delivers(near, far, route);
+
+	/* The port that receives must go on hearing that very peer. */
+	route.sport = uet_source_port(&near.link->ports, near.pid, 0);
+	assert_false(trickle(&route));
+	back = route_to(far, "10.0.0.2", near, "10.0.0.1");
+	back.sport = route.dport;
+	assert_delivers(far, near, back);
+}
+
+static void shares_no_port_for_its_short_cut(void **state)
+{
+	struct uet_route route = routes[0];
+	struct sockaddr_in addr = { .sin_family = AF_INET };
+	int fd = socket(AF_INET, SOCK_DGRAM, 0), on = 1;
+
+	route.sport = uet_source_port(&near.link->ports, near.pid, 3);
+	assert_true(trickle(&route));
+	addr.sin_port = htons(route.sport);
+	assert_int_equal(
+		setsockopt(fd, SOL_SOCKET, SO_REUSEPORT, &on, sizeof(on)), 0);
+	assert_int_equal(bind(fd, (struct sockaddr *)&addr, sizeof(addr)), -1);
+	assert_int_equal(errno, EADDRINUSE);
+	close(fd);
+}
+
 #define pair_test(f) \
 	cmocka_unit_test_setup_teardown(f, setup_pair, teardown_pair)
 
@@ -421,6 +476,8 @@ int main(void)
 		netns_test(drops_what_is_not_its_own),
 		pair_test(keeps_data_while_the_socket_is_full),
 		pair_test(holds_its_capacity),
+		pair_test(connects_along_a_busy_route),
+		pair_test(shares_no_port_for_its_short_cut),
 	};
 
 	require_namespaces();

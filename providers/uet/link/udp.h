@@ -43,6 +43,14 @@ struct udp_sender {
 	unsigned int recent_count;
 };
 
+struct udp_express {
+	bool open;
+	struct udp_sender sender;
+	struct uet_route route;
+	struct uet_route recent; /* of the last few sends that went past it */
+	unsigned int recent_count;
+};
+
 struct udp_block {
 	uint16_t pid;
 	struct udp_sender senders[UET_PORT_PATHS];
@@ -78,6 +86,8 @@ struct udp_link {
 		gso_pause; /* system calls to make before trying it again */
 	uint64_t retry_ns; /* 0 unless a socket's send buffer is full */
 	bool refused;	   /* a reserve has failed since the last receive() */
+
+	struct udp_express express;
 
 	struct udp_rx *rx;
 	/* The first to receive: a pid's first port, or UET_UDP_PORT. */
@@ -134,8 +144,19 @@ void uet_udp_close_ports(struct udp_link *udp);
 int uet_udp_claim_pid(struct uet_link *link, uint16_t *pid);
 int uet_udp_set_multicast(struct uet_link *link, const struct uet_ip *ip,
 			  bool member);
+/* A socket connected along @route, on the port that @owner_fd holds. */
+int uet_udp_open_connected(const struct udp_link *udp, int owner_fd,
+			   const struct uet_route *route, int *fd);
+
+/* udp_express.c. Returns false if @burst is still to be sent. */
+bool uet_udp_express_send(struct udp_link *udp, const struct udp_sender *owner,
+			  const struct uet_rx_burst *burst);
+void uet_udp_express_close(struct udp_express *express);
 
 /* udp_tx.c */
+void uet_udp_set_marks(struct udp_sender *sender,
+		       const struct uet_route *route);
+void uet_udp_add_segment(struct msghdr *msg, uint32_t seg_len);
 uint8_t *uet_udp_tx_reserve(struct uet_link *link,
 			    const struct uet_route *route,
 			    struct uet_header_cache *cache, uint32_t len);

@@ -20,6 +20,7 @@ enum role {
 	SENDS = 1 << 0,
 	RECEIVES = 1 << 1,
 	SHARED = 1 << 2, /* with other processes */
+	SECOND = 1 << 3, /* on a port that we hold */
 };
 
 static const struct socket_option {
@@ -43,6 +44,7 @@ static const struct socket_option {
 	{ RECEIVES, SOL_IPV6, IPV6_FLOWINFO, 1, false },
 	{ RECEIVES, SOL_UDP, UDP_GRO, 1, true },
 	{ SHARED, SOL_SOCKET, SO_REUSEADDR, 1, false },
+	{ SECOND, SOL_SOCKET, SO_REUSEPORT, 1, false },
 };
 
 static const struct uet_ip any_address;
@@ -140,6 +142,25 @@ static int open_port(const struct udp_link *udp, const struct uet_ip *ip,
 		return err;
 	}
 	return 0;
+}
+
+/* The port is open to sharing, by this user alone, only for the bind(). */
+int uet_udp_open_connected(const struct udp_link *udp, int owner_fd,
+			   const struct uet_route *route, int *fd)
+{
+	union udp_sockaddr addr;
+	socklen_t len =
+		udp_make_sockaddr(&addr, AF_INET, &route->dst, route->dport);
+	int err;
+
+	udp_set_option(owner_fd, SOL_SOCKET, SO_REUSEPORT, 1);
+	err = open_port(udp, &route->src, route->sport, SENDS | SECOND, fd);
+	udp_set_option(owner_fd, SOL_SOCKET, SO_REUSEPORT, 0);
+	if (err || !connect(*fd, &addr.any, len))
+		return err;
+	err = errno;
+	close(*fd);
+	return err;
 }
 
 static int epoll_add(int epoll_fd, struct udp_receiver receiver)
@@ -378,6 +399,7 @@ int uet_udp_open_ports(struct udp_link *udp)
 /* Only closes, so it leaves a parent's sockets as they are. */
 void uet_udp_close_ports(struct udp_link *udp)
 {
+	uet_udp_express_close(&udp->express);
 	for (unsigned int i = 0; i < udp->num_blocks; i++)
 		close_senders(&udp->blocks[i], UET_PORT_PATHS);
 	if (!udp->link.ports.standard)

@@ -73,8 +73,9 @@ static bool control_suffices(struct udp_marks set, struct udp_marks want)
 }
 
 /* The priority comes last, because IP_TOS overwrites it. */
-static void set_marks(struct udp_sender *sender, struct udp_marks marks)
+void uet_udp_set_marks(struct udp_sender *sender, const struct uet_route *route)
 {
+	struct udp_marks marks = marks_of(route);
 	int level = marks.v4 ? SOL_IP : SOL_IPV6;
 	int fd = sender->fd;
 
@@ -91,8 +92,11 @@ static void set_marks(struct udp_sender *sender, struct udp_marks marks)
  * A second control message costs an allocation in the kernel, and changing the
  * options costs system calls. So the options follow what is sent most.
  */
-static void tune_sender(struct udp_sender *sender, struct udp_marks want)
+static void tune_sender(struct udp_sender *sender,
+			const struct uet_route *route)
 {
+	struct udp_marks want = marks_of(route);
+
 	if (likely(marks_equal(sender->set, want))) {
 		sender->recent_count = 0;
 		return;
@@ -103,7 +107,7 @@ static void tune_sender(struct udp_sender *sender, struct udp_marks want)
 	}
 	if (++sender->recent_count >= STICKY_SENDS || !sender->set.hop_limit ||
 	    !control_suffices(sender->set, want))
-		set_marks(sender, want);
+		uet_udp_set_marks(sender, route);
 }
 
 /* The length leaves out the last padding: the kernel's stack has 36 bytes. */
@@ -123,6 +127,13 @@ static void add_control(struct msghdr *msg, int level, int type,
 static void add_int(struct msghdr *msg, int level, int type, int value)
 {
 	add_control(msg, level, type, &value, sizeof(value));
+}
+
+void uet_udp_add_segment(struct msghdr *msg, uint32_t seg_len)
+{
+	uint16_t value = (uint16_t)seg_len;
+
+	add_control(msg, SOL_UDP, UDP_SEGMENT, &value, sizeof(value));
 }
 
 /* The CRC covers the source address, so the kernel may never choose it. */
@@ -173,12 +184,8 @@ static void add_message(struct call *call, const struct uet_rx_burst *burst,
 	    uet_ip_is_multicast(&route->dst))
 		add_int(msg, level, want.v4 ? IP_TTL : IPV6_HOPLIMIT,
 			want.hop_limit);
-	if (len > burst->seg_len) {
-		uint16_t seg_len = (uint16_t)burst->seg_len;
-
-		add_control(msg, SOL_UDP, UDP_SEGMENT, &seg_len,
-			    sizeof(seg_len));
-	}
+	if (len > burst->seg_len)
+		uet_udp_add_segment(msg, burst->seg_len);
 }
 
 /* Takes the bursts at the head that can leave through one socket. */
@@ -265,7 +272,13 @@ static bool advance(struct udp_link *udp)
 	}
 	if (unlikely(udp->gso_pause))
 		udp->gso_pause--;
-	tune_sender(sender, marks_of(&burst->route));
+	if (gso && udp->tx->head + 1 == udp->tx->count &&
+	    uet_udp_express_send(udp, sender, burst)) {
+		consume(udp->tx, burst->len);
+		udp->link.counters->tx_bursts++;
+		return true;
+	}
+	tune_sender(sender, &burst->route);
 	err = send_head(udp, sender, gso);
 	if (likely(!err) || err == EAGAIN)
 		return !err;

@@ -322,8 +322,12 @@ bool uet_tx_serve(struct uet_sender *sender)
 		return outcome != LINK_FULL;
 
 	uet_ack_piggyback(peer, sender->path);
-	/* A trickle keeps its path, and with it a warm socket. */
-	sender->path_spent |= burst.bytes < config->burst_bytes / 2 ||
+	/*
+	 * A trickle keeps its path, and with it a warm socket; but not the
+	 * first, whose port also receives, and so is the slowest to send from.
+	 */
+	sender->path_spent |= !sender->path ||
+			      burst.bytes < config->burst_bytes / 2 ||
 			      burst.packets <= config->cc.burst_packets / 2;
 	return outcome != LINK_FULL;
 }
