@@ -166,14 +166,38 @@ static void credit_req_draws_a_grant(void **state)
 		    UET_CREDIT_SHIFT >= 100);
 }
 
-static void lost_grants_only_slow_the_sender(void **state)
+static void grant_nothing(struct packet *packet)
+{
+	if (packet->kind == ACK)
+		packet->pds.ack.credit = 0;
+}
+
+static void a_sender_whose_grants_are_lost_goes_on_slowly(void **state)
 {
 	start_with_credits();
 	lose(server, CP(CREDIT), 0, FOR_EVER);
-	lose(client, CP(CREDIT_REQ), 0, FOR_EVER);
-	assert_in_range(transfer(UETDV_WQE_RDMA_WRITE, 0, MEMORY), 80 * US,
-			2 * MS);
+	alter(grant_nothing);
+	post(client, UETDV_WQE_RDMA_WRITE, 0, MEMORY);
+	run(MS);
+	assert_no_completion(client);
+	assert_in_range(count(client, REQUEST), 1, MEMORY / MTU - 1);
+
+	tap_heal();
+	assert_in_range(complete_sends(client), 1, 2 * MS);
+	assert_copied(0, MEMORY);
 	assert_int_equal(counters(client)->retransmits, 0);
+}
+
+static void a_sender_with_no_credit_asks_for_some(void **state)
+{
+	start_with_credits();
+	lose(server, CP(CREDIT), 0, FOR_EVER);
+	alter(grant_nothing);
+	transfer(UETDV_WQE_RDMA_WRITE, 0, 64 * MTU);
+	tap_heal();
+	tap_clear();
+	assert_in_range(transfer(UETDV_WQE_RDMA_WRITE, 0, 64 * MTU), 1, 2 * MS);
+	assert_int_equal(nth(client, ANY, 0)->kind, CP(CREDIT_REQ));
 }
 
 int main(void)
@@ -190,7 +214,8 @@ int main(void)
 		SCENARIO(an_unknown_control_type_is_counted_and_dropped),
 		SCENARIO(credits_are_asked_for_and_granted),
 		SCENARIO(credit_req_draws_a_grant),
-		SCENARIO(lost_grants_only_slow_the_sender),
+		SCENARIO(a_sender_whose_grants_are_lost_goes_on_slowly),
+		SCENARIO(a_sender_with_no_credit_asks_for_some),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -159,6 +159,40 @@ static void nobody_lingers_over_an_old_ack(void **state)
 	assert_int_equal(count(server, ANY), 0);
 }
 
+static void a_tombstone_lingers_too(void **state)
+{
+	rig_establish(NULL, UET_QP_RUD);
+	lose(server, ACK, 0, 1);
+	post(client, UETDV_WQE_RDMA_WRITE, 0, 8);
+	await(server, ACK);
+	sim_destroy_qp(server->qp);
+	assert_int_equal(uet_pds_linger(enter_pds(server)), 1);
+	assert_in_range(complete_sends(client), 1, ROUND_TRIP_NS);
+}
+
+static void a_tombstone_does_not_vouch_for_what_it_threw_away(void **state)
+{
+	rig_establish(NULL, UET_QP_RUD);
+	lose(client, REQUEST, 1, 1);
+	post(client, UETDV_WQE_RDMA_WRITE, 0, 3 * MTU);
+	await(server, ACK);
+	sim_destroy_qp(server->qp);
+	uet_pds_linger(enter_pds(server));
+	assert_int_equal(await(server, ACK)->pds.ack.ack_psn_offset, 0);
+	expect_send(client, IBV_WC_RETRY_EXC_ERR);
+}
+
+static void a_tombstone_does_not_keep_a_read_waiting(void **state)
+{
+	rig_establish(NULL, UET_QP_RUD);
+	lose(server, READ_DATA, 0, 1);
+	post(client, UETDV_WQE_RDMA_READ, 0, 8);
+	await(server, READ_DATA);
+	sim_set_qp_state(server->qp, IBV_QPS_ERR);
+	expect_send(client, IBV_WC_RETRY_EXC_ERR);
+	assert_in_range(net->now_ns - SIM_START_NS, 1, GIVE_UP_NS / 8 * 9);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -173,6 +207,9 @@ int main(void)
 		SCENARIO(
 			an_initiator_that_leaves_first_spares_its_target_the_wait),
 		SCENARIO(nobody_lingers_over_an_old_ack),
+		SCENARIO(a_tombstone_lingers_too),
+		SCENARIO(a_tombstone_does_not_vouch_for_what_it_threw_away),
+		SCENARIO(a_tombstone_does_not_keep_a_read_waiting),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

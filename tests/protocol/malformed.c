@@ -233,6 +233,33 @@ static void a_cack_that_passes_an_atomic_is_no_success(void **state)
 	expect_send(client, IBV_WC_BAD_RESP_ERR);
 }
 
+static void read_data_with_no_read_is_counted_and_dropped(void **state)
+{
+	struct packet stray;
+
+	rig_establish(NULL, UET_QP_RUD);
+	transfer(UETDV_WQE_RDMA_READ, 0, 8);
+	stray = *nth(server, READ_DATA, 0);
+	stray.pds.req.psn++;
+	inject(&stray);
+	stray.response.payload_length++;
+	inject(&stray);
+	assert_int_equal(counters(client)->rx_malformed, 2);
+	transfer(UETDV_WQE_RDMA_READ, 8, 8);
+}
+
+static void only_a_datagram_may_be_multicast(void **state)
+{
+	struct packet bad;
+
+	intercept(UETDV_WQE_RDMA_WRITE, 8);
+	bad = *nth(client, REQUEST, 0);
+	bad.route.dst.bytes[UET_IPV4_OFFSET] = 239;
+	inject(&bad);
+	assert_int_equal(counters(server)->rx_malformed, 1);
+	assert_int_equal(count(server, ANY), 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -248,6 +275,8 @@ int main(void)
 		SCENARIO(a_read_must_name_a_size_that_the_link_carries),
 		SCENARIO(read_data_that_was_not_asked_for_touches_nothing),
 		SCENARIO(a_cack_that_passes_an_atomic_is_no_success),
+		SCENARIO(read_data_with_no_read_is_counted_and_dropped),
+		SCENARIO(only_a_datagram_may_be_multicast),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

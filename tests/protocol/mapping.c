@@ -197,6 +197,53 @@ static void max_rd_atomic_and_a_fence_hold_requests_back(void **state)
 		    nth(server, READ_DATA, 2)->ns);
 }
 
+static void xrc_names_its_srq_in_header_data(void **state)
+{
+	struct uetdv_data_seg sge;
+	struct sim_srq *srq;
+
+	rig_create(NULL, IBV_QPT_XRC_SEND, UET_QP_RUD);
+	rig_new_qp(server, IBV_QPT_XRC_RECV, UET_QP_RUD);
+	rig_connect(FIRST_PSN);
+	srq = sim_create_srq(server->host, 1);
+	srq->ses.cq = &server->recv_cq->ses;
+	srq->ses.xrcd = server->qp->ses.xrcd = server;
+	sge = sim_seg(server->mr, 0, 8);
+	assert_true(sim_post_srq_recv(srq, 0, &sge, 1));
+
+	for (uint32_t i = 0; i < 2; i++)
+		post_wqe(client,
+			 (struct uetdv_send_wqe){ UETDV_WQE_SEND,
+						  .dest = srq->ses.num ^ i },
+			 NULL, 0);
+	assert_int_equal(expect_recv(server, IBV_WC_SUCCESS).srq_num,
+			 srq->ses.num);
+	assert_int_equal(nth(client, REQUEST, 0)->req.header_data,
+			 (uint64_t)srq->ses.num << 32);
+	expect_send(client, IBV_WC_SUCCESS);
+	assert_int_equal(expect_send(client, IBV_WC_REM_INV_REQ_ERR).vendor_err,
+			 UET_RC_BAD_INDEX);
+}
+
+static void the_key_to_invalidate_is_in_match_bits(void **state)
+{
+	const struct uet_ses_req *req;
+
+	rig_start(NULL, UET_QP_RUD);
+	post_recv(server, 0, 0);
+	post_wqe(client,
+		 (struct uetdv_send_wqe){ UETDV_WQE_SEND,
+					  .flags = UETDV_WQE_WITH_INV,
+					  .rkey = server->mr->ses.key },
+		 NULL, 0);
+
+	/* Only a window can be invalidated. */
+	expect_send(client, IBV_WC_REM_ACCESS_ERR);
+	req = &nth(client, REQUEST, 0)->req;
+	assert_int_equal(req->header_data, UINT64_C(1) << 61);
+	assert_int_equal(req->match_bits, server->mr->ses.key);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -210,6 +257,8 @@ int main(void)
 		SCENARIO(an_error_freezes_the_pdc_and_is_repeated_until_heard),
 		SCENARIO(a_region_that_goes_under_a_read_fails_it),
 		SCENARIO(max_rd_atomic_and_a_fence_hold_requests_back),
+		SCENARIO(xrc_names_its_srq_in_header_data),
+		SCENARIO(the_key_to_invalidate_is_in_match_bits),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -171,6 +171,20 @@ static void a_qps_traffic_class_wins_and_its_acks_follow_it(void **state)
 	assert_int_equal(dscp_of(nth(server, ACK, 0)), 26);
 }
 
+static void a_path_that_trims_everything_is_given_up(void **state)
+{
+	struct sim_config config = sim_config_hardware(2, 0);
+
+	config.host.ses.min_give_up_ns = 10 * MS;
+	config.fabric.queue_bytes = MTU / 2;
+	rig_start(&config, UET_QP_RUD);
+	client->qp->ses.attr.timeout = 1;
+	post(client, UETDV_WQE_RDMA_WRITE, 0, 2 * MTU);
+	expect_send(client, IBV_WC_RETRY_EXC_ERR);
+	assert_in_range(net->now_ns - SIM_START_NS, 10 * MS, 20 * MS);
+	assert_int_equal(counters(server)->pdcs_opened, 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -183,6 +197,7 @@ int main(void)
 		SCENARIO(a_mark_is_echoed_in_a_rudi_response),
 		SCENARIO(data_and_control_take_their_dscps),
 		SCENARIO(a_qps_traffic_class_wins_and_its_acks_follow_it),
+		SCENARIO(a_path_that_trims_everything_is_given_up),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -218,6 +218,27 @@ static void a_receiver_that_dies_in_the_wait_is_given_up(void **state)
 			GIVE_UP_NS / 8 * 9);
 }
 
+static void what_came_before_recovers_from_loss_meanwhile(void **state)
+{
+	for (uint8_t retries = 0; retries < 8; retries += 7) {
+		start(UET_QP_RUD, retries, 12);
+		lose(server, ACK, 0, 2);
+		lose(server, READ_DATA, 0, 1);
+		post_add(client, 0, 0);
+		post(client, UETDV_WQE_RDMA_READ, 8, 8);
+		post(client, UETDV_WQE_SEND, 16, 8);
+		expect_send(client, IBV_WC_SUCCESS);
+		expect_send(client, IBV_WC_SUCCESS);
+		assert_in_range(net->now_ns - SIM_START_NS, 1, 5 * MS);
+		assert_copied(0, 16);
+
+		post_recv(server, 16, 8);
+		expect_send(client, retries ? IBV_WC_SUCCESS :
+					      IBV_WC_RNR_RETRY_EXC_ERR);
+		rig_stop(state);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -235,6 +256,7 @@ int main(void)
 			a_write_with_immediate_needs_a_receive_before_it_writes),
 		SCENARIO(a_thousand_sends_wait_for_their_receives),
 		SCENARIO(a_receiver_that_dies_in_the_wait_is_given_up),
+		SCENARIO(what_came_before_recovers_from_loss_meanwhile),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -230,6 +230,28 @@ static void the_packet_in_turn_needs_no_room(void **state)
 	assert_int_not_equal(counters(server)->rx_no_room, 0);
 }
 
+static void a_target_bounds_the_reads_that_it_owes(void **state)
+{
+	enum {
+		READS = 300
+	};
+	struct packet read;
+
+	rig_establish(NULL, UET_QP_RUD);
+	lose(server, ANY, 0, FOR_EVER);
+	post(client, UETDV_WQE_RDMA_READ, 0, 8);
+	read = *await(client, REQUEST);
+	for (uint32_t i = 1; i < READS; i++) {
+		read.pds.req.psn++;
+		read.pds.req.clear_psn_offset--;
+		sim_inject(net, packet_build(&read), ROUND_TRIP_NS + i);
+	}
+	run(10 * MS);
+	assert_int_equal(uet_ses_flows_in_use(server->host->ses), 256);
+	assert_int_equal(nth(server, NACK, 0)->pds.nack.nack_code,
+			 UET_NACK_NO_SES_MSG_AVAIL);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -243,6 +265,7 @@ int main(void)
 		SCENARIO(senders_divide_the_buffer_and_get_it_back),
 		SCENARIO(early_packets_beyond_the_cap_are_dropped_unsacked),
 		SCENARIO(the_packet_in_turn_needs_no_room),
+		SCENARIO(a_target_bounds_the_reads_that_it_owes),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
