@@ -42,6 +42,7 @@ RIGHT = "vfio:0000:02:00.0,addr=10.0.0.2/24,addr6=fd00::2/64"
 BY_LINUX = "vfio:0000:03:00.0,addr=10.0.1.1/24,addr6=fd01::1/64"
 LINUX = "udp:wire0"
 PAIRS = {"vfio-vfio": (LEFT, RIGHT), "vfio-udp": (BY_LINUX, LINUX)}
+JUMBO = (LEFT + ",mtu=9000", RIGHT + ",mtu=9000")
 
 NOBODY = "setpriv --reuid=nobody --regid=nogroup --clear-groups"
 PROBE = "/run/uet/link_probe"
@@ -209,14 +210,13 @@ def test_forked_child_leaves_the_nic_alone(guest):
 
 
 def test_link_works_again_after_sigkill_in_traffic(guest):
-    endless = probe(LEFT + ",ports=standard", "send", "10.0.0.2", "1000000")
-    for _ in range(3):
-        with echo(guest, RIGHT), guest.start(endless) as sender:
+    # New addresses each time: the hub keeps frames for a NIC's next owner.
+    for subnet in "10.1.1", "10.1.2", "10.1.3":
+        with echo(guest, f"vfio:02:00.0,addr={subnet}.2/24"), guest.start(
+                probe(f"vfio:01:00.0,addr={subnet}.1/24,ports=standard",
+                      "send", f"{subnet}.2", "100000000")) as sender:
             sender.wait_for("mtu")
             assert sender.kill().status == 137
-    # The hub keeps what was on its way for the next owner: take it off.
-    for spec in LEFT, RIGHT:
-        guest.run(probe(spec, "open"))
     with echo(guest, RIGHT):
         exchange(guest, LEFT, "10.0.0.2")
 
@@ -263,8 +263,8 @@ def test_missing_addr(guest):
 
 
 def test_no_permission(guest):
-    result = guest.attempt(
-        f"setpriv --reuid=1234 --regid=1234 --clear-groups {PROBE} {LEFT} open")
+    stranger = "setpriv --reuid=1234 --regid=1234 --clear-groups"
+    result = guest.attempt(f"{stranger} {PROBE} {LEFT} open")
     check_refused(result, "no permission", "chown 1234 /dev/vfio/")
 
 
@@ -306,8 +306,7 @@ def test_pingpong(guest, pair, flags):
 
 
 def test_pingpong_with_jumbo_frames(guest):
-    run_pingpong(guest, [LEFT + ",mtu=9000", RIGHT + ",mtu=9000"],
-                 "-m", "4096", "-s", "65536", iterations=10)
+    run_pingpong(guest, JUMBO, "-m", "4096", "-s", "65536", iterations=10)
 
 
 def test_pingpong_over_ipv6(guest):
@@ -325,6 +324,15 @@ def test_perftest(guest, pair, operation, kind):
     row, = (bandwidths if kind == "bw" else latencies)(results[1])
     assert (row.size, row.iterations) == (size, iterations)
     check_traffic(results, iterations)
+
+
+@pytest.mark.parametrize("operation", ["send", "write", "read"])
+def test_perftest_at_every_size(guest, operation):
+    results = run_pair(guest, JUMBO, [
+        f"ib_{operation}_bw", *PERFTEST, "-a", "-n", "5"])
+    sizes = [row.size for row in bandwidths(results[1])]
+    assert sizes == [2 ** power for power in range(1, 24)]
+    check_traffic(results, 5 * sum(sizes) // 4096)
 
 
 def test_program_works_again_after_sigkill(guest):
