@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-/* Each rule of NSCC, against figures worked out from the standard's formulas.
- */
+/* Each rule of NSCC, against figures from the standard's formulas. */
 #include "fixture.h"
 
 #define TARGET BASE_RTT /* without trimming */

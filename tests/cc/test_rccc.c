@@ -37,8 +37,7 @@ static void spend(ptrdiff_t i)
 			   uet_ccc_credit_target(&senders[i], UINT64_MAX));
 }
 
-/* The first @count senders run for a millisecond; 1 in @heard grants arrives.
- */
+/* The first @count senders run for 1 ms; one in @heard grants arrives. */
 static void run(int count, uint32_t heard)
 {
 	uint64_t end_ns = now + NSEC_PER_MSEC;

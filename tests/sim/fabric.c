@@ -165,8 +165,7 @@ static void switch_packet(struct sim *sim, struct sim_port *port,
 	sim_drop(sim, packet, &sim->stats.queue_drops, "overflow");
 }
 
-/* One of @ways uplinks, by addresses and ports; each switch has its own salt.
- */
+/* One of @ways uplinks, by addresses and ports; @salt names the switch. */
 static uint32_t ecmp(const struct sim *sim, const struct sim_packet *packet,
 		     uint32_t salt, uint32_t ways)
 {

@@ -256,8 +256,7 @@ void sim_host_stall(struct sim_host *host, uint64_t duration_ns);
  * simulator is destroyed, but must be passed to no function but sim_poll().
  */
 void sim_host_kill(struct sim_host *host);
-/* Kills it if need be, and starts a new process with the same address and pid.
- */
+/* Kills it if need be, and starts another with the same address and pid. */
 void sim_host_restart(struct sim_host *host);
 
 /* Of this life. */
