@@ -27,6 +27,9 @@ struct uet_sender {
 	uint64_t rttvar_ns;
 	uint64_t reorder_ns; /* how late overtaken packets have been */
 
+	uint32_t skips; /* of the window, wanted by timers since skips_ns */
+	uint64_t skips_ns;
+
 	uint32_t credit_target; /* as last told to the peer */
 	struct uet_timer credit_timer;
 };

@@ -2,6 +2,8 @@
 /* Chooses what to send next, and sends it. */
 #include "pds/private.h"
 
+#define MAX_WINDOW_SKIPS 4
+
 /* What a sender may still put on its present path. */
 struct burst {
 	uint32_t bytes;
@@ -197,7 +199,22 @@ static bool prepare(struct uet_pdc *pdc, struct uet_sent *sent, uint32_t psn,
 	return true;
 }
 
-/* For the timer, which paces itself, and so needs no room in the window. */
+/*
+ * A timer paces one PDC, but thousands to one peer would swamp it and then give
+ * up on it. So only a few resends in each probe timeout skip the window.
+ */
+static bool may_skip_window(struct uet_sender *sender)
+{
+	uint64_t now_ns = sender->pds->now_ns;
+
+	if (now_ns - sender->skips_ns >= uet_sender_probe_timeout(sender)) {
+		sender->skips_ns = now_ns;
+		sender->skips = 0;
+	}
+	return sender->skips++ < MAX_WINDOW_SKIPS;
+}
+
+/* For the timer, which must get through even if the window is stuck. */
 void uet_tx_resend_now(struct uet_pdc *pdc, uint32_t psn)
 {
 	struct uet_sent *sent = uet_scoreboard_at(&pdc->tx.board, psn);
@@ -205,7 +222,7 @@ void uet_tx_resend_now(struct uet_pdc *pdc, uint32_t psn)
 
 	hdr.req.credit_target = pdc->sender->credit_target;
 	uet_tx_set_state(pdc, psn, UET_SENT_IN_DOUBT);
-	if (prepare(pdc, sent, psn, &hdr)) {
+	if (may_skip_window(pdc->sender) && prepare(pdc, sent, psn, &hdr)) {
 		uet_pds_commit(pdc->pds);
 		return;
 	}
