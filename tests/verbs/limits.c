@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /* Each advertised limit can be reached, and one more is refused. */
+#include <signal.h>
+
 #include "harness/transfer.h"
 
 TEST(what_we_advertise, 1, .ours = true)
@@ -111,12 +113,15 @@ TEST(full_cq, 1, .ours = true)
 		expect_flushed(qp->recv_cq, id);
 }
 
+/* The target pauses, so all time out at once. Their resends must not swamp it.
+ */
 TEST(every_qp_carries_a_message, 2, .ours = true, .apart = true)
 {
 	size_t count = s->device.max_qp;
 	struct ibv_qp **qps = calloc(count, sizeof(void *));
 	struct buffer *buffer = new_buffer(s, 8 * count);
 	struct remote remote = share(s, buffer);
+	pid_t peer = (pid_t)swap(s, getpid());
 
 	CHECK(qps);
 	s->init.cap = (struct ibv_qp_cap){ 1, 1, 1, 1, 0 };
@@ -131,10 +136,13 @@ TEST(every_qp_carries_a_message, 2, .ours = true, .apart = true)
 
 	if (s->initiator) {
 		fill(buffer->data, buffer->len, MESSAGE(1));
+		CHECK_OK(kill(peer, SIGSTOP));
 		for (size_t n = 0; n < count; n++)
 			post(qps[n], IBV_WR_RDMA_WRITE,
 			     .local = slice(buffer, 8 * n, 8),
 			     .remote = beyond(remote, 8 * n));
+		usleep(300000);
+		CHECK_OK(kill(peer, SIGCONT));
 		for (size_t n = 0; n < count; n++)
 			expect_wc(s->init.send_cq, 0);
 	}
