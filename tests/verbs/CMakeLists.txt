@@ -5,8 +5,9 @@ set(harness check datagram expect main memory network objects post qp side
   transfer)
 set(suites atomics bad_packets completion_queues datagrams dead_peer errors
   flushing fork limits multicast notification objects on_demand port posting
-  progress protection receiver_not_ready reconnect regions shared_receives sizes
-  states tag_matching threads unreliable_connected windows workload writers xrc)
+  progress protection receiver_not_ready reconnect regions scheduling
+  shared_receives sizes states tag_matching threads unreliable_connected windows
+  workload writers xrc)
 if(NOT UET_SANITIZE)
   list(APPEND suites largest)
 endif()

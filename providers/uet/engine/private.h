@@ -43,6 +43,7 @@ struct uet_engine {
 	pthread_mutex_t lock;
 	int cancel_state; /* of the thread that holds the lock */
 	_Atomic unsigned int waiters;
+	_Atomic uint64_t step_ns; /* when the last step began */
 
 	struct uet_link *link;
 	bool started;
@@ -72,6 +73,9 @@ void uet_engine_init_lock(struct uet_engine *engine);
 void uet_engine_lock(struct uet_engine *engine);
 bool uet_engine_trylock(struct uet_engine *engine);
 void uet_engine_unlock(struct uet_engine *engine);
+/* For those that take it in a loop: both let others go first, for a while. */
+bool uet_engine_lock_to_poll(struct uet_engine *engine);
+void uet_engine_pass_lock(struct uet_engine *engine);
 
 /* port.c */
 uint32_t uet_port_payload(const struct uet_link_attr *attr);

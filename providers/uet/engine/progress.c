@@ -32,6 +32,7 @@ struct uet_step uet_engine_step(struct uet_engine *engine, uint64_t now_ns)
 	struct uet_link *link = engine->link;
 	struct uet_step step = { 0 };
 
+	atomic_store_explicit(&engine->step_ns, now_ns, memory_order_relaxed);
 	if (unlikely(!uet_engine_is_live(engine)))
 		return step;
 
@@ -134,8 +135,7 @@ void uet_engine_poll(struct uet_engine *engine)
 	struct uet_step step = { 0 };
 	uint64_t now_ns;
 
-	if (likely(!engine->waiters && !engine->dead &&
-		   uet_engine_trylock(engine))) {
+	if (likely(!engine->dead && uet_engine_lock_to_poll(engine))) {
 		now_ns = uet_clock_ns();
 		step = uet_engine_step(engine, now_ns);
 		if (unlikely(uet_habits_crowded(&engine->habits, now_ns)))

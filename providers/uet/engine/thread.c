@@ -145,10 +145,7 @@ static void work(struct uet_engine *engine)
 			break;
 		}
 
-		uet_engine_unlock(engine);
-		while (engine->waiters)
-			sched_yield();
-		uet_engine_lock(engine);
+		uet_engine_pass_lock(engine);
 		now_ns = uet_clock_ns();
 	}
 	if (thread->timer_ns <= now_ns)
