@@ -48,6 +48,20 @@ static const uint8_t *start_long_write(const struct connection *c)
 	for (uint64_t start_ns = uet_clock_ns(); !(condition);) \
 	CHECK(uet_clock_ns() - start_ns < MAX_REALTIME_NS)
 
+TEST(realtime_program_spins_on_memory, 1, .ours = true)
+{
+	struct connection c;
+	const uint8_t *last;
+
+	reopen_on_one_cpu(s, 1);
+	c = new_connection(s, 8 * MIB);
+	fill(c.buffer->data, 4 * MIB, MESSAGE(1));
+	last = start_long_write(&c);
+	SPIN_UNTIL(__atomic_load_n(last, __ATOMIC_ACQUIRE) != BLANK);
+	set_priority(0);
+	check_pattern(c.buffer->data + 4 * MIB, 4 * MIB, MESSAGE(1));
+}
+
 /* It wakes while the device's thread is at work, and takes that one's CPU. */
 TEST(realtime_poller_outranks_the_device, 1, .ours = true)
 {

@@ -265,6 +265,27 @@ static int open_fds(struct uet_thread *thread)
 	return err;
 }
 
+/*
+ * It inherits its maker's policy and CPUs, and a real-time thread never
+ * preempts its equal. So it could not even run to ask for this itself.
+ */
+static void outrank_caller(struct uet_engine *engine)
+{
+	int policy = sched_getscheduler(0);
+	struct sched_param param;
+	cpu_set_t cpus;
+
+	if ((policy != SCHED_FIFO && policy != SCHED_RR) ||
+	    sched_getparam(0, &param))
+		return;
+	param.sched_priority++;
+	if (pthread_setschedparam(engine->thread.id, policy, &param) &&
+	    !sched_getaffinity(0, sizeof(cpus), &cpus) && CPU_COUNT(&cpus) == 1)
+		uet_warn(
+			"%s: the engine's thread cannot have real-time priority %d, so nothing moves while the program spins on memory; lower the program's priority, raise `ulimit -r`, or allow a second CPU",
+			engine->name, param.sched_priority);
+}
+
 /* Signals are the application's, so the thread starts with all blocked. */
 static int spawn(struct uet_engine *engine)
 {
@@ -300,6 +321,7 @@ int uet_thread_start(struct uet_engine *engine)
 		return err;
 	}
 	thread->running = true;
+	outrank_caller(engine);
 	return 0;
 }
 
