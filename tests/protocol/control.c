@@ -200,6 +200,20 @@ static void a_sender_with_no_credit_asks_for_some(void **state)
 	assert_int_equal(nth(client, ANY, 0)->kind, CP(CREDIT_REQ));
 }
 
+static void
+a_clear_that_lets_cack_pass_later_packets_is_acknowledged(void **state)
+{
+	const struct packet *request = start();
+	uint32_t psn = request->pds.req.psn;
+
+	post_add(client, 8, 1);
+	post(client, UETDV_WQE_RDMA_WRITE, 16, 8);
+	complete_sends(client);
+	assert_int_equal(last(server, ACK)->pds.ack.cack_psn, psn);
+	send_control(request, UET_CP_CLEAR, 0, psn + 1);
+	assert_int_equal(last(server, ACK)->pds.ack.cack_psn, psn + 2);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -216,6 +230,8 @@ int main(void)
 		SCENARIO(credit_req_draws_a_grant),
 		SCENARIO(a_sender_whose_grants_are_lost_goes_on_slowly),
 		SCENARIO(a_sender_with_no_credit_asks_for_some),
+		SCENARIO(
+			a_clear_that_lets_cack_pass_later_packets_is_acknowledged),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -139,21 +139,6 @@ static void an_ack_never_names_the_refused_packet(void **state)
 			 nth(client, REQUEST, 0)->pds.req.psn);
 }
 
-static void what_was_sacked_behind_it_is_sent_again(void **state)
-{
-	start(UET_QP_RUD, 7, 1);
-	lose(client, REQUEST, 0, 1);
-	post(client, UETDV_WQE_SEND, 0, 8);
-	post(client, UETDV_WQE_RDMA_WRITE, MTU, 4 * MTU);
-	await(server, ACK);
-	assert_int_equal(usage(server).held_packets, 4);
-	await(server, NACK);
-	assert_int_equal(usage(server).held_packets, 0);
-	post_recv(server, 0, 8);
-	assert_in_range(complete_sends(client), 1, PROBE_NS);
-	assert_copied(MTU, 4 * MTU);
-}
-
 static void a_lost_nack_is_made_up_for(void **state)
 {
 	start(UET_QP_RUD, 0, 12);
@@ -239,6 +224,42 @@ static void what_came_before_recovers_from_loss_meanwhile(void **state)
 	}
 }
 
+/* Returns the ACK that SACKs 16 packets, which the server has since dropped. */
+static const struct packet *refuse_with_packets_held(void)
+{
+	const struct packet *ack;
+
+	lose(client, REQUEST, 0, 1);
+	post(client, UETDV_WQE_SEND, 0, 8);
+	post(client, UETDV_WQE_RDMA_WRITE, MTU, 16 * MTU);
+	ack = await(server, ACK);
+	assert_true(sacks(ack, nth(client, REQUEST, 1)->pds.req.psn));
+	await(server, NACK);
+	run(ROUND_TRIP_NS);
+	assert_int_equal(usage(server).held_packets, 0);
+	post_recv(server, 0, 8);
+	return ack;
+}
+
+static void a_sack_that_the_nack_overtook_is_not_believed(void **state)
+{
+	start(UET_QP_RUD, 7, 12);
+	inject(refuse_with_packets_held());
+	complete_sends(client);
+	assert_copied(MTU, 16 * MTU);
+	assert_int_equal(counters(client)->timeouts, 0);
+}
+
+static void with_the_nack_lost_one_timeout_takes_back_every_sack(void **state)
+{
+	start(UET_QP_RUD, 7, 12);
+	lose(server, NACK, 0, 1);
+	refuse_with_packets_held();
+	complete_sends(client);
+	assert_copied(MTU, 16 * MTU);
+	assert_int_equal(counters(client)->timeouts, 1);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -250,13 +271,14 @@ int main(void)
 		SCENARIO(the_wait_is_the_receivers_timer),
 		SCENARIO(what_came_before_completes_and_what_follows_waits),
 		SCENARIO(an_ack_never_names_the_refused_packet),
-		SCENARIO(what_was_sacked_behind_it_is_sent_again),
 		SCENARIO(a_lost_nack_is_made_up_for),
 		SCENARIO(
 			a_write_with_immediate_needs_a_receive_before_it_writes),
 		SCENARIO(a_thousand_sends_wait_for_their_receives),
 		SCENARIO(a_receiver_that_dies_in_the_wait_is_given_up),
 		SCENARIO(what_came_before_recovers_from_loss_meanwhile),
+		SCENARIO(a_sack_that_the_nack_overtook_is_not_believed),
+		SCENARIO(with_the_nack_lost_one_timeout_takes_back_every_sack),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -127,6 +127,27 @@ static void it_survives_reordering_and_loss(void **state)
 			1, 20 * MS);
 }
 
+static void a_nack_for_a_packet_that_waits_to_be_resent_is_ignored(void **state)
+{
+	struct packet nack;
+	uint32_t tries = 0;
+
+	rig_establish(NULL, UET_QP_ROD);
+	lose(client, REQUEST, 0, 1);
+	post(client, UETDV_WQE_RDMA_WRITE, 0, MEMORY);
+	nack = *await(server, NACK);
+	while (!last(client, REQUEST)->pds.req.retx)
+		nack.pds.nack.nack_psn =
+			max_u32(nack.pds.nack.nack_psn,
+				await(client, REQUEST)->pds.req.psn);
+	client->host->config.wake_ns = 0;
+	inject(&nack);
+	complete_sends(client);
+	for (uint32_t i = 0; i < count(client, REQUEST); i++)
+		tries += psn_of(i) == psn_of(0);
+	assert_int_equal(tries, 2);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -138,6 +159,8 @@ int main(void)
 		SCENARIO(read_data_goes_back_too),
 		SCENARIO(a_dead_path_is_left),
 		SCENARIO(it_survives_reordering_and_loss),
+		SCENARIO(
+			a_nack_for_a_packet_that_waits_to_be_resent_is_ignored),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

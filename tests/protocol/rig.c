@@ -10,11 +10,17 @@ struct sim *net;
 struct end *const client = &ends[0];
 struct end *const server = &ends[1];
 
-static uint64_t pattern(const struct end *end, uint32_t word)
+/* Drawn once, since there are hundreds of rigs. */
+static const uint8_t *pattern(const struct end *end)
 {
-	struct uet_rng hash = { (uint64_t)end->host->index << 32 | word };
+	static uint64_t words[ARRAY_SIZE(ends)][MEMORY / sizeof(uint64_t)];
+	uint64_t *own = words[end - ends];
+	struct uet_rng rng = { (uint64_t)(end - ends) };
 
-	return uet_rng_next(&hash);
+	if (!own[0])
+		for (size_t i = 0; i < ARRAY_SIZE(words[0]); i++)
+			own[i] = uet_rng_next(&rng);
+	return (const uint8_t *)own;
 }
 
 void rig_new_qp(struct end *end, enum ibv_qp_type type, enum uet_qp_mode mode)
@@ -38,8 +44,7 @@ static void equip(struct end *end, uint32_t index, enum ibv_qp_type type,
 	end->recv_cq = sim_create_cq(host, DEPTH);
 	end->mr = sim_reg_mr(host, NULL, MEMORY,
 			     SIM_ACCESS_ALL | UET_ACCESS_IDEMPOTENT);
-	for (uint32_t i = 0; i < MEMORY / sizeof(uint64_t); i++)
-		word_at(end, 0)[i] = pattern(end, i);
+	memcpy(end->mr->memory, pattern(end), MEMORY);
 	rig_new_qp(end, type, mode);
 }
 
@@ -217,9 +222,9 @@ void assert_copied(uint32_t offset, uint32_t len)
 
 void assert_untouched(const struct end *end, uint32_t offset, uint32_t len)
 {
-	for (uint32_t at = offset; at < offset + len; at += sizeof(uint64_t))
-		if (*word_at(end, at) != pattern(end, at / sizeof(uint64_t)))
-			fail_msg("memory has changed at offset %u", at);
+	assert_int_equal(
+		memcmp(end->mr->memory + offset, pattern(end) + offset, len),
+		0);
 }
 
 struct uet_pds_usage usage(const struct end *end)

@@ -58,8 +58,7 @@ static void a_malformed_header_is_an_operation_error(void **state)
 
 static void uc_takes_no_read_and_no_atomic(void **state)
 {
-	for (uint8_t op = UETDV_WQE_RDMA_READ; op <= UETDV_WQE_ATOMIC_WRITE;
-	     op++)
+	for (int op = UETDV_WQE_RDMA_READ; op <= UETDV_WQE_ATOMIC_WRITE; op++)
 		assert_fails(IBV_QPT_UC,
 			     (struct uetdv_send_wqe){ op, .num_sge = 1 }, NULL,
 			     IBV_WC_LOC_QP_OP_ERR);
@@ -106,7 +105,7 @@ static void a_bad_length_is_a_length_error(void **state)
 
 static void a_window_that_does_not_exist_is_a_bind_error(void **state)
 {
-	for (uint8_t op = UETDV_WQE_BIND_MW; op <= UETDV_WQE_LOCAL_INV; op++)
+	for (int op = UETDV_WQE_BIND_MW; op <= UETDV_WQE_LOCAL_INV; op++)
 		assert_fails(IBV_QPT_RC,
 			     (struct uetdv_send_wqe){ .opcode = op }, NULL,
 			     IBV_WC_MW_BIND_ERR);
