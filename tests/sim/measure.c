@@ -20,20 +20,6 @@ struct run_options {
 	uint32_t last_hop_mbps;
 };
 
-static const char *const algorithms[] = {
-	[UET_CC_NSCC] = "nscc",
-	[UET_CC_RCCC] = "rccc",
-	[UET_CC_BOTH] = "both",
-	NULL,
-};
-
-static const char *const policies[] = {
-	[UET_SPRAY_REPS] = "reps",
-	[UET_SPRAY_OBLIVIOUS] = "oblivious",
-	[UET_SPRAY_SINGLE] = "single",
-	NULL,
-};
-
 static double to_us(uint64_t ns)
 {
 	return (double)ns / NSEC_PER_USEC;
@@ -106,10 +92,10 @@ static bool parse_options(int argc, char **argv, struct run_options *options)
 			options->config.seed = (uint64_t)number(0, MAX_SEED);
 			break;
 		case 'c':
-			cc->algorithm = choice(algorithms);
+			cc->algorithm = choice(uet_cc_algorithm_names);
 			break;
 		case 'p':
-			cc->spray = choice(policies);
+			cc->spray = choice(uet_spray_policy_names);
 			break;
 		case 'l':
 			options->faults.loss = number(0, 1);

@@ -3,6 +3,20 @@
 
 #define KIB 1024
 
+const char *const uet_cc_algorithm_names[] = {
+	[UET_CC_NSCC] = "nscc",
+	[UET_CC_RCCC] = "rccc",
+	[UET_CC_BOTH] = "both",
+	NULL,
+};
+
+const char *const uet_spray_policy_names[] = {
+	[UET_SPRAY_REPS] = "reps",
+	[UET_SPRAY_OBLIVIOUS] = "oblivious",
+	[UET_SPRAY_SINGLE] = "single",
+	NULL,
+};
+
 /* By share code: 14 equal ratios from 16 KiB to 4 MiB. */
 static const uint16_t share_kib[] = {
 	0,   16,  24,  35,  52,	  78,	116,  172,

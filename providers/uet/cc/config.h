@@ -17,6 +17,10 @@ enum uet_spray_policy {
 	UET_SPRAY_SINGLE,
 };
 
+/* By value; each list ends with NULL. */
+extern const char *const uet_cc_algorithm_names[];
+extern const char *const uet_spray_policy_names[];
+
 /* Only min_base_rtt_ns may be 0. */
 struct uet_cc_config {
 	enum uet_cc_algorithm algorithm;

@@ -43,21 +43,8 @@ static unsigned int choice(struct parser *parser, const char *key,
 
 static void parse_cc(struct parser *parser, struct uet_cc_config *cc)
 {
-	static const char *const algorithms[] = {
-		[UET_CC_NSCC] = "nscc",
-		[UET_CC_RCCC] = "rccc",
-		[UET_CC_BOTH] = "both",
-		NULL,
-	};
-	static const char *const policies[] = {
-		[UET_SPRAY_REPS] = "reps",
-		[UET_SPRAY_OBLIVIOUS] = "oblivious",
-		[UET_SPRAY_SINGLE] = "single",
-		NULL,
-	};
-
-	cc->algorithm = choice(parser, "cc", algorithms);
-	cc->spray = choice(parser, "spray", policies);
+	cc->algorithm = choice(parser, "cc", uet_cc_algorithm_names);
+	cc->spray = choice(parser, "spray", uet_spray_policy_names);
 	cc->rate_mbps = number(parser, "rate", 1, MAX_RATE_MBPS, 0);
 	cc->base_rtt_ns =
 		NSEC_PER_USEC * number(parser, "base_rtt", 1, MAX_BASE_RTT_US,
