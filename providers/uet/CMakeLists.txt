@@ -1,7 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 # One static library a layer, each linking only those below it.
 foreach(layer wire cc pds ses net vfio link engine verbs)
-  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${layer}/CMakeLists.txt)
-    add_subdirectory(${layer})
-  endif()
+  add_subdirectory(${layer})
 endforeach()
