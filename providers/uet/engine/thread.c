@@ -309,20 +309,25 @@ int uet_thread_start(struct uet_engine *engine)
 	err = open_fds(thread);
 	if (!err)
 		err = uet_thread_arm(engine);
+	if (err)
+		goto err_report;
 	/* From here on no change of the port is missed. */
-	if (!err)
-		err = uet_port_refresh(engine);
-	if (!err)
-		err = spawn(engine);
-	if (err) {
-		uet_err("%s: cannot start the engine's thread (%s); check `ulimit -n` and `ulimit -u`",
-			engine->name, strerror(err));
-		uet_thread_forget(thread);
-		return err;
-	}
+	err = uet_port_refresh(engine);
+	if (err)
+		goto err_forget;
+	err = spawn(engine);
+	if (err)
+		goto err_report;
 	thread->running = true;
 	outrank_caller(engine);
 	return 0;
+
+err_report:
+	uet_err("%s: cannot start the engine's thread (%s); check `ulimit -n` and `ulimit -u`",
+		engine->name, strerror(err));
+err_forget:
+	uet_thread_forget(thread);
+	return err;
 }
 
 void uet_thread_stop(struct uet_engine *engine)
