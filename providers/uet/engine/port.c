@@ -39,6 +39,7 @@ int uet_port_refresh(struct uet_engine *engine)
 	struct uet_link_attr old = engine->port, *now = &engine->port;
 	int err = engine->link->ops->query(engine->link, now);
 
+	engine->port_stale = err;
 	if (err) {
 		*now = old;
 		return err;
@@ -59,7 +60,7 @@ static bool may_have_changed(const struct uet_engine *engine)
 {
 	struct pollfd watch = { engine->thread.watch_fd, POLLIN, 0 };
 
-	return watch.fd < 0 || poll(&watch, 1, 0);
+	return engine->port_stale || watch.fd < 0 || poll(&watch, 1, 0);
 }
 
 int uet_engine_query(struct uet_engine *engine, struct uet_engine_attr *attr)

@@ -53,6 +53,7 @@ struct uet_engine {
 	struct uet_pds *pds;
 
 	struct uet_link_attr port;
+	bool port_stale; /* a query took the link's news, and then failed */
 	struct list listeners;
 	struct uet_thread thread;
 	struct uet_habits habits;
