@@ -83,12 +83,17 @@ static void take_token_back(struct uet_event_queue *queue)
 	syscall(SYS_preadv2, queue->fd, &iov, 1L, -1L, -1L, RWF_NOWAIT);
 }
 
+static bool is_live(const struct uet_event_source *source)
+{
+	return source->queue && !uet_engine_is_dead(source->queue->engine);
+}
+
 void uet_event_raise(struct uet_event_source *source, enum ibv_event_type type)
 {
 	struct uet_event_queue *queue = source->queue;
 	struct uet_event *event;
 
-	if (!queue)
+	if (!is_live(source))
 		return;
 
 	pthread_mutex_lock(&queue->mutex);
@@ -147,11 +152,6 @@ int uet_event_get(struct uet_event_queue *queue, struct ibv_async_event *event)
 			return -1;
 	} while (!pop(queue, event));
 	return 0;
-}
-
-static bool is_live(const struct uet_event_source *source)
-{
-	return source->queue && !uet_engine_is_dead(source->queue->engine);
 }
 
 void uet_event_ack(struct uet_event_source *source, unsigned int count)
