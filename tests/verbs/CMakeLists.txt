@@ -3,11 +3,11 @@ pkg_check_modules(IBVERBS REQUIRED IMPORTED_TARGET libibverbs)
 
 set(harness check datagram expect main memory network objects post qp side
   transfer)
-set(suites atomics bad_packets completion_queues datagrams dead_peer errors
-  flushing fork limits multicast notification objects on_demand port posting
-  progress protection receiver_not_ready reconnect regions scheduling
-  shared_receives sizes states tag_matching threads unreliable_connected windows
-  workload writers xrc)
+set(suites atomics bad_packets completion_queues datagrams dead_peer devices
+  errors flushing fork limits multicast notification objects on_demand options
+  port posting progress protection receiver_not_ready reconnect regions
+  scheduling shared_receives sizes states tag_matching threads
+  unreliable_connected windows workload writers xrc)
 if(NOT UET_SANITIZE)
   list(APPEND suites largest)
 endif()
