@@ -143,6 +143,27 @@ TEST(deregistration_stops_reads, 2)
 	deregister_under(s, IBV_WR_RDMA_READ);
 }
 
+/* The owner is told that the READ is over, though its ACK may have been lost.
+ */
+TEST(region_may_go_as_soon_as_it_has_been_read, 2, .ours = true, .apart = true,
+     .options = "loss=20")
+{
+	struct ibv_qp *qp = connected_qp(s);
+
+	for (int n = 0; n < 40; n++) {
+		struct buffer *buffer = new_buffer(s, 64);
+		struct remote remote = share(s, buffer);
+
+		if (s->initiator)
+			perform(qp, IBV_WR_RDMA_READ, .local = whole(buffer),
+				.remote = remote);
+		meet(s);
+		CHECK_OK(destroy(s, buffer->mr));
+		expect_no_event(s);
+	}
+	check_state(qp, IBV_QPS_RTS);
+}
+
 static void reregister(struct ibv_mr *mr, int flags, struct ibv_pd *pd,
 		       void *addr, int access)
 {

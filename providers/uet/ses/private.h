@@ -36,6 +36,7 @@ struct uet_flow {
 	uint32_t key;
 	uint64_t addr;
 	uint64_t header_data;
+	uint32_t pieces; /* that responses have brought, or taken */
 
 	/* At the initiator. The WQE's header is a copy: rings can change. */
 	struct uetdv_send_wqe wqe;
@@ -45,7 +46,6 @@ struct uet_flow {
 	uint8_t vendor_err;
 	uint8_t rnr_rounds;
 	bool awaits_data;
-	uint32_t pieces; /* that have come in responses */
 	bool data_started;
 	uint32_t data_psn; /* of a READ's first piece, coming back */
 	struct list read_node;

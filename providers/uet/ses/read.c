@@ -83,6 +83,13 @@ void uet_read_build_piece(void *owner, struct uet_pds_msg *msg, uint32_t index,
 		uet_read_build(owner, flow, index * flow->mtu,
 			       uet_flow_piece(flow, index), buf);
 
+	/*
+	 * A piece that goes again may only have lost its ACK, and the region be
+	 * rightly gone. If it is still needed, the initiator sees the error.
+	 */
+	if (index < flow->pieces)
+		return;
+	flow->pieces = index + 1;
 	if (unlikely(code != UET_RC_OK))
 		uet_target_fail(owner, code);
 }
