@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /* On-demand regions: a page that is missing fails the request, and no more. */
+#include <pthread.h>
 #include <sys/mman.h>
 
 #include "harness/transfer.h"
@@ -63,6 +64,26 @@ TEST(explicit_region_follows_the_mapping, 2)
 TEST(implicit_region_follows_the_mapping, 2)
 {
 	follow_the_mapping(s, true);
+}
+
+static pthread_t first_thread;
+
+static void *outlive_first_thread(void *side)
+{
+	CHECK_OK(pthread_join(first_thread, NULL));
+	settle();
+	follow_the_mapping(side, false);
+	close_side(side);
+	_exit(EXIT_SUCCESS);
+}
+
+TEST(first_thread_may_exit, 2, .apart = true)
+{
+	pthread_t thread;
+
+	first_thread = pthread_self();
+	CHECK_OK(pthread_create(&thread, NULL, outlive_first_thread, s));
+	pthread_exit(NULL);
 }
 
 TEST(registration_and_prefetch, 1)

@@ -36,12 +36,15 @@ static void commit(void *context)
 	engine->link->ops->tx_commit(engine->link);
 }
 
-/* The kernel reports a missing page, where we would need a signal handler. */
+/*
+ * The kernel reports a missing page, where we would need a signal handler. The
+ * process's id names no memory once its first thread has exited.
+ */
 static bool copy_checked(void *dst, const void *src, size_t len)
 {
 	struct iovec from = { (void *)src, len }, to = { dst, len };
 
-	return process_vm_writev(getpid(), &from, 1, &to, 1, 0) == (ssize_t)len;
+	return process_vm_writev(gettid(), &from, 1, &to, 1, 0) == (ssize_t)len;
 }
 
 static int no_memory(const char *name)
@@ -283,8 +286,11 @@ int uet_engine_add_qp(struct uet_engine *engine, struct uet_ses_qp *qp)
 	struct uet_ses *ses;
 	int err;
 
-	if (engine->dead)
+	if (engine->dead) {
+		uet_err("%s: this context was opened before fork(), and only the parent can use it; open the device again in the child",
+			engine->name);
 		return EPERM;
+	}
 	ses = uet_engine_enter(engine);
 	err = uet_ses_add_qp(ses, qp);
 	if (err == ENOSPC) {
