@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /* The QP state machine. */
+#include <signal.h>
+
 #include "harness/transfer.h"
 
 #define PSN_MASK 0xffffff
@@ -306,4 +308,45 @@ TEST(sqd_gives_an_event_only_if_asked, 1)
 	CHECK_OK(modify(s, qp, IBV_QPS_SQD,
 			IBV_QP_STATE | IBV_QP_EN_SQD_ASYNC_NOTIFY));
 	expect_event(s, IBV_EVENT_SQ_DRAINED, qp);
+}
+
+static void change_in_sqd(struct side *s, struct ibv_qp *qp, int mask)
+{
+	CHECK_OK(set_state(qp, IBV_QPS_SQD));
+	CHECK_OK(modify(s, qp, IBV_QPS_SQD, IBV_QP_STATE | mask));
+	CHECK_OK(set_state(qp, IBV_QPS_RTS));
+	meet(s);
+}
+
+TEST(path_may_change_in_sqd, 2, .isolated = true, .apart = true)
+{
+	struct connection c;
+
+	use_address(s, s->initiator ? "::ffff:10.78.0.1" : "::ffff:10.78.0.2");
+	c = new_connection(s, 64);
+	check_traffic(c.qp, c.buffer, 1);
+
+	use_address(s, s->initiator ? "fd78::1" : "fd78::2");
+	introduce(s, c.qp);
+	change_in_sqd(s, c.qp, IBV_QP_AV);
+	if (s->initiator)
+		run_ip("address flush dev " ISOLATED_IF " to 10.78.0.0/24");
+	meet(s);
+	check_traffic(c.qp, c.buffer, 2);
+}
+
+TEST(timeout_may_change_in_sqd, 2, .ours = true, .apart = true, .victim = true,
+     .options = "give_up=300")
+{
+	struct connection c;
+
+	s->attr.timeout = 0;
+	c = new_connection(s, 64);
+	check_traffic(c.qp, c.buffer, 1);
+	s->attr.timeout = 10;
+	change_in_sqd(s, c.qp, IBV_QP_TIMEOUT);
+	if (s->initiator)
+		raise(SIGKILL);
+	CHECK(readable(s->sockets[0], patience_ms()));
+	perform_with(IBV_WC_RETRY_EXC_ERR, c.qp, IBV_WR_SEND);
 }

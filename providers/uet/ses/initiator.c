@@ -305,6 +305,16 @@ static void closed(void *owner, bool failed)
 		uet_sq_stall(qp);
 }
 
+void uet_ses_renew_pdc(struct uet_ses_qp *qp)
+{
+	struct uet_pdc *pdc = qp->initiator.pdc;
+
+	if (!pdc)
+		return;
+	closed(qp, false);
+	uet_pdc_release(pdc);
+}
+
 static const struct uet_pdc_ops initiator_ops = {
 	.next_message = next_message,
 	.build = build,

@@ -100,6 +100,12 @@ void uet_ses_remove_qp(struct uet_ses_qp *qp);
  */
 void uet_ses_set_qp_state(struct uet_ses_qp *qp, enum ibv_qp_state state);
 
+/*
+ * A PDC keeps the route and the patience that it opened with. This makes the
+ * next message open another. The QP must be in SQD, and drained.
+ */
+void uet_ses_renew_pdc(struct uet_ses_qp *qp);
+
 /* The verbs PSNs of the next message to be sent, and of the next packet due. */
 uint32_t uet_ses_qp_sq_psn(const struct uet_ses_qp *qp);
 uint32_t uet_ses_qp_rq_psn(const struct uet_ses_qp *qp);

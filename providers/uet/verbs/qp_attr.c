@@ -6,6 +6,7 @@
 
 #define MAX_TIMER_CODE 31
 #define MAX_RETRIES 7
+#define PDC_ATTRS (IBV_QP_AV | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT)
 
 /* A request to modify a QP, with what had to be looked up for it. */
 struct qp_change {
@@ -139,6 +140,8 @@ static int apply_change(struct uet_qp *qp, const struct qp_change *change)
 		core->attr.en_sqd_async_notify = 0;
 	store_attrs(&core->attr, attr, change->mask);
 	load_ses_attrs(core, change);
+	if (from == IBV_QPS_SQD && (change->mask & PDC_ATTRS))
+		uet_ses_renew_pdc(&core->ses);
 	if (to != from)
 		uet_ses_set_qp_state(&core->ses, to);
 	qp->ibv.state = to;
