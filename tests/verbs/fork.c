@@ -125,6 +125,52 @@ TEST(inherited_qp_sends_nothing, 2, .ours = true, .apart = true)
 	check_traffic(inherited.qp, inherited.buffer, 2);
 }
 
+static void destroy_then_drain(struct side *s)
+{
+	CHECK_OK(destroy(s, inherited.qp));
+	expect_no_wc(s->cq);
+}
+
+/* Polling one would reach for the QP that it names. */
+TEST(inherited_qp_takes_its_completions_with_it, 1, .ours = true)
+{
+	inherited = new_connection(s, 64);
+	post_recv(inherited.qp, 1, NO_DATA);
+	CHECK_OK(set_state(inherited.qp, IBV_QPS_ERR));
+	wait_for_child(start_child(destroy_then_drain, s));
+	expect_flushed(s->cq, 1);
+}
+
+static void flush_inherited(struct side *s)
+{
+	set_state(inherited.qp, IBV_QPS_ERR);
+}
+
+/* The child shares the channel's descriptor. */
+TEST(child_raises_no_event_in_the_parent, 1, .ours = true)
+{
+	inherited = new_connection(s, 64);
+	post_recv(inherited.qp, 0, NO_DATA);
+	CHECK_OK(ibv_req_notify_cq(s->cq, 0));
+	wait_for_child(start_child(flush_inherited, s));
+	CHECK(!readable(s->channel->fd, 0));
+}
+
+static void create_on_inherited(struct side *s)
+{
+	struct ibv_qp *qp;
+
+	start_log();
+	qp = ibv_create_qp_ex(s->context, &s->init);
+	end_log(s);
+	CHECK(!qp && strstr(s->log, "fork()"));
+}
+
+TEST(child_is_told_why_it_gets_no_qp, 1, .ours = true)
+{
+	wait_for_child(start_child(create_on_inherited, s));
+}
+
 static void sleep_until_killed(struct side *s)
 {
 	pause();

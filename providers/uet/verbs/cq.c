@@ -220,11 +220,15 @@ static void purge(struct uet_cq *cq, uint32_t num,
 {
 	uint32_t first, end, kept;
 
-	/* After a fork, the lock may belong to a thread that is not here. */
-	if (uet_engine_is_dead(engine_of(cq->ibv.context)))
+	/*
+	 * After a fork, the lock may belong to a thread that is not here. Then
+	 * nobody can poll either.
+	 */
+	if (!uet_engine_is_dead(engine_of(cq->ibv.context)))
+		queue_lock(&cq->lock);
+	else if (!queue_trylock(&cq->lock))
 		return;
 
-	queue_lock(&cq->lock);
 	first = cq_consumed(cq);
 	for (end = first; cq_peek(cq, end); end++)
 		;
@@ -249,9 +253,12 @@ static bool names_srq(const struct uetdv_cqe *cqe, uint32_t num)
 	       uetdv_get_cqe_srq_num(cqe) == num;
 }
 
-void uet_cq_purge_qp(struct ibv_cq *cq, uint32_t num)
+void uet_cq_purge_qp(struct ibv_qp *qp)
 {
-	purge(to_uet_cq(cq), num, names_qp);
+	if (qp->send_cq)
+		purge(to_uet_cq(qp->send_cq), qp->qp_num, names_qp);
+	if (qp->recv_cq && qp->recv_cq != qp->send_cq)
+		purge(to_uet_cq(qp->recv_cq), qp->qp_num, names_qp);
 }
 
 void uet_cq_purge_srq(struct ibv_cq *cq, uint32_t num)

@@ -69,8 +69,8 @@ struct ibv_cq_ex *uet_create_cq_ex(struct ibv_context *context,
 				   struct ibv_cq_init_attr_ex *attr);
 int uet_req_notify_cq(struct ibv_cq *cq, int solicited_only);
 
-/* Drops the CQEs that name @num, of which no more may be coming. */
-void uet_cq_purge_qp(struct ibv_cq *cq, uint32_t num);
+/* Drops the CQEs of a QP, or of SRQ @num. No more may be coming. */
+void uet_cq_purge_qp(struct ibv_qp *qp);
 void uet_cq_purge_srq(struct ibv_cq *cq, uint32_t num);
 
 int uet_poll_cq(struct ibv_cq *cq, int num_entries, struct ibv_wc *wc);

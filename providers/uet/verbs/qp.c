@@ -421,9 +421,11 @@ int uet_destroy_qp(struct ibv_qp *ibv)
 
 	/*
 	 * The CQEs go while the number is still ours. The child of a fork()
-	 * leaves them, as the queues' locks may be held by nobody there.
+	 * cannot reset, as the queues' locks may be held by nobody there.
 	 */
-	if (ibv->send_cq && !uet_engine_is_dead(engine_of(ibv->context)))
+	if (uet_engine_is_dead(engine_of(ibv->context)))
+		uet_cq_purge_qp(ibv);
+	else if (ibv->send_cq)
 		uet_qp_reset(qp);
 	detach_handle(qp);
 	free_rings(qp);

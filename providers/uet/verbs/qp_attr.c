@@ -167,10 +167,7 @@ void uet_qp_reset(struct uet_qp *qp)
 	 * A thread may post in the middle of an extended poll, so a CQ's lock
 	 * comes before the queues'. Nothing can be posted now in any case.
 	 */
-	if (ibv->send_cq)
-		uet_cq_purge_qp(ibv->send_cq, ibv->qp_num);
-	if (ibv->recv_cq && ibv->recv_cq != ibv->send_cq)
-		uet_cq_purge_qp(ibv->recv_cq, ibv->qp_num);
+	uet_cq_purge_qp(ibv);
 	qp->sq.polled = 0;
 	qp->rq.polled = 0;
 	ibv->state = IBV_QPS_RESET;
