@@ -179,6 +179,27 @@ TEST(max_rd_atomic_of_one, 2)
 	}
 }
 
+TEST(responder_with_no_resources_refuses_to_fetch, 2)
+{
+	static const enum ibv_wr_opcode opcodes[] = {
+		IBV_WR_RDMA_READ, IBV_WR_ATOMIC_FETCH_AND_ADD
+	};
+
+	s->attr.max_dest_rd_atomic = 0;
+	for (size_t i = 0; i < ARRAY_SIZE(opcodes); i++) {
+		struct connection c = new_connection(s, 8);
+
+		transfer(s, &c, IBV_WR_RDMA_WRITE, 0, 8);
+		meet(s);
+		if (s->initiator)
+			perform_with(IBV_WC_REM_INV_REQ_ERR, c.qp, opcodes[i],
+				     .operand = 1, .local = whole(c.buffer),
+				     .remote = c.remote);
+		WAIT_UNTIL(query_qp(c.qp).qp_state == IBV_QPS_ERR);
+		check_untouched(c.buffer);
+	}
+}
+
 /* It holds back the WRITE behind it, which so sends what the first fetched. */
 TEST(second_read_waits_for_the_first, 2)
 {

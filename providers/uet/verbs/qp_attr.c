@@ -97,6 +97,9 @@ static void load_ses_attrs(struct uet_qp_core *core,
 	const struct ibv_qp_attr *set = &core->attr;
 
 	ses->access = set->qp_access_flags;
+	/* With any resources at all, there is room for the device's limit. */
+	if (!set->max_dest_rd_atomic)
+		ses->access &= IBV_ACCESS_REMOTE_WRITE;
 	ses->qkey = set->qkey;
 	ses->dest_qpn = set->dest_qp_num;
 	ses->sq_psn = set->sq_psn;
