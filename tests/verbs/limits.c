@@ -242,3 +242,13 @@ TEST(most_reads_in_flight, 2)
 		expect_wc(s->cq, 0);
 	check_pattern(c.buffer->data, c.buffer->len, MESSAGE(1));
 }
+
+/* The packets of a message, but for its last, are placed as they come. */
+TEST(data_is_not_said_to_land_in_order, 1, .ours = true)
+{
+	struct ibv_qp *qp = connected_qp(s);
+
+	for (int opcode = IBV_WR_RDMA_WRITE; opcode <= IBV_WR_RDMA_READ;
+	     opcode++)
+		CHECK_EQ(ibv_query_qp_data_in_order(qp, opcode, 0), 0);
+}

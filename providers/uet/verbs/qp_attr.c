@@ -248,11 +248,11 @@ int uet_query_qp(struct ibv_qp *ibv, struct ibv_qp_attr *attr, int attr_mask,
 	return 0;
 }
 
-/* The last byte of a WRITE lands last. Nothing is promised of other data. */
+/* To say yes would let a program poll any byte. Only the last lands last. */
 int uet_query_qp_data_in_order(struct ibv_qp *qp, enum ibv_wr_opcode op,
 			       uint32_t flags)
 {
-	return !flags && op == IBV_WR_RDMA_WRITE && qp->qp_type != IBV_QPT_UD;
+	return 0;
 }
 
 /* There are no options to negotiate, so none is offered or accepted. */
