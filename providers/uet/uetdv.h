@@ -42,7 +42,7 @@ enum uetdv_wqe_flags {
  *   SEND, RDMA_WRITE       num_sge data segments, or inline_len bytes
  *   RDMA_READ              num_sge data segments
  *   COMP_SWAP, FETCH_ADD   an atomic segment, then num_sge data segments
- *   ATOMIC_WRITE           an atomic segment
+ *   ATOMIC_WRITE           the same; the operand is in those, if there are any
  *   BIND_MW                a bind segment
  *   LOCAL_INV              nothing
  */

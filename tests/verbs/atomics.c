@@ -106,6 +106,38 @@ TEST(atomic_write, 2, .ours = true)
 	check_untouched(read_only);
 }
 
+static void post_atomic_write(const struct connection *c, struct ibv_sge sge,
+			      size_t offset, unsigned int flags,
+			      enum ibv_wc_status status)
+{
+	struct ibv_send_wr *bad, wr = {
+		.opcode = IBV_WR_ATOMIC_WRITE,
+		.send_flags = IBV_SEND_SIGNALED | flags,
+		.sg_list = &sge,
+		.num_sge = 1,
+		.wr.rdma = { c->remote.addr + offset, c->remote.rkey },
+	};
+
+	CHECK_OK(ibv_post_send(c->qp, &wr, &bad));
+	expect_status(c->qp->send_cq, 0, status);
+}
+
+TEST(atomic_write_takes_an_sge_inline_or_not, 2, .ours = true)
+{
+	struct connection c = new_connection(s, 24);
+	struct buffer *out = new_buffer(s, 24);
+	struct ibv_sge keyless = slice(out, 8, 8);
+
+	fill(out->data, out->len, MESSAGE(1));
+	keyless.lkey = 0;
+	post_atomic_write(&c, slice(out, 0, 8), 0, 0, IBV_WC_SUCCESS);
+	post_atomic_write(&c, keyless, 8, IBV_SEND_INLINE, IBV_WC_SUCCESS);
+	meet(s);
+	post_atomic_write(&c, keyless, 16, 0, IBV_WC_LOC_PROT_ERR);
+	meet(s);
+	check_only(c.buffer, 0, 16, MESSAGE(1));
+}
+
 static void add_many(struct side *s, const struct connection *c)
 {
 	for (size_t n = 0; n < ADDITIONS + WINDOW; n++) {

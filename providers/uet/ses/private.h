@@ -100,6 +100,12 @@ static inline uint32_t uet_flow_piece(const struct uet_flow *flow,
 	return min_u32(flow->mtu, flow->length - index * flow->mtu);
 }
 
+static inline bool uet_flow_is_atomic(const struct uet_flow *flow)
+{
+	return flow->opcode == UET_OP_ATOMIC ||
+	       flow->opcode == UET_OP_FETCHING_ATOMIC;
+}
+
 static inline enum ibv_qp_state uet_qp_state(const struct uet_ses_qp *qp)
 {
 	return atomic_load_explicit(&qp->state, memory_order_relaxed);

@@ -15,12 +15,6 @@ static uint8_t atomic_opcode(const struct uet_flow *flow)
 	}
 }
 
-static bool is_atomic(const struct uet_flow *flow)
-{
-	return flow->opcode == UET_OP_ATOMIC ||
-	       flow->opcode == UET_OP_FETCHING_ATOMIC;
-}
-
 /* What follows the request header in packet @index. */
 static uint32_t body_len(const struct uet_flow *flow, uint32_t index)
 {
@@ -28,7 +22,7 @@ static uint32_t body_len(const struct uet_flow *flow, uint32_t index)
 
 	if (flow->opcode == UET_OP_READ)
 		return 0;
-	if (likely(!is_atomic(flow)))
+	if (likely(!uet_flow_is_atomic(flow)))
 		return uet_flow_piece(flow, index);
 	opcode = atomic_opcode(flow);
 	return uet_ses_atomic_len(opcode) +
@@ -50,25 +44,6 @@ void uet_request_plan(struct uet_flow *flow)
 	};
 }
 
-/* Returns the request_length that goes with it. */
-static uint32_t build_atomic(const struct uet_flow *flow, uint8_t *buf)
-{
-	const size_t narrow = UET_SES_OPERAND_LEN - UET_ATOMIC_SIZE;
-	const struct uetdv_atomic_seg *seg = flow->segments;
-	struct uet_ses_atomic atomic = {
-		.opcode = atomic_opcode(flow),
-		.datatype = UET_AMO_UINT64,
-	};
-
-	put_be64(atomic.compare_value + narrow, seg->compare);
-	put_be64(atomic.swap_value + narrow, seg->operand);
-	buf += uet_ses_atomic_build(buf, &atomic);
-	if (atomic.opcode == UET_AMO_CSWAP)
-		return 2 * UET_SES_OPERAND_LEN;
-	put_be64(buf, seg->operand);
-	return UET_ATOMIC_SIZE;
-}
-
 static bool gather(struct uet_ses_qp *qp, const struct uet_flow *flow,
 		   uint32_t offset, uint8_t *buf, uint32_t len)
 {
@@ -80,6 +55,31 @@ static bool gather(struct uet_ses_qp *qp, const struct uet_flow *flow,
 	}
 	sgl = uet_wqe_sgl(qp, flow);
 	return uet_sgl_read(qp->ses, &sgl, offset, buf, len);
+}
+
+static bool build_atomic(struct uet_ses_qp *qp, const struct uet_flow *flow,
+			 struct uet_ses_req *req, uint8_t *buf)
+{
+	const size_t narrow = UET_SES_OPERAND_LEN - UET_ATOMIC_SIZE;
+	const struct uetdv_atomic_seg *seg = flow->segments;
+	struct uet_ses_atomic atomic = {
+		.opcode = atomic_opcode(flow),
+		.datatype = UET_AMO_UINT64,
+	};
+	uint64_t operand = seg->operand;
+
+	if (flow->opcode == UET_OP_ATOMIC && flow->wqe.num_sge &&
+	    !gather(qp, flow, 0, (uint8_t *)&operand, sizeof(operand)))
+		return false;
+
+	put_be64(atomic.compare_value + narrow, seg->compare);
+	put_be64(atomic.swap_value + narrow, operand);
+	buf += uet_ses_atomic_build(buf, &atomic);
+	if (atomic.opcode == UET_AMO_CSWAP)
+		req->request_length = 2 * UET_SES_OPERAND_LEN;
+	else
+		put_be64(buf, operand);
+	return true;
 }
 
 void uet_request_build(struct uet_ses_qp *qp, struct uet_flow *flow,
@@ -111,13 +111,13 @@ void uet_request_build(struct uet_ses_qp *qp, struct uet_flow *flow,
 	if (qp->attr.mode == UET_QP_RUDI)
 		req.match_bits |= UET_KEY_IDEMPOTENT_SAFE;
 
-	if (unlikely(is_atomic(flow))) {
-		req.request_length = build_atomic(flow, body);
-	} else if (flow->opcode != UET_OP_READ &&
-		   unlikely(!gather(qp, flow, req.message_offset, body, len))) {
+	if (unlikely(uet_flow_is_atomic(flow)))
+		req.ie = !build_atomic(qp, flow, &req, body);
+	else if (flow->opcode != UET_OP_READ)
+		req.ie = !gather(qp, flow, req.message_offset, body, len);
+	if (unlikely(req.ie)) {
 		/* The PSN is spent, so the packet goes, marked as worthless. */
-		memset(body, 0, len);
-		req.ie = true;
+		memset(body, 0, body_len(flow, index));
 		if (!flow->status)
 			flow->status = IBV_WC_LOC_PROT_ERR;
 		qp->initiator.halted = true;

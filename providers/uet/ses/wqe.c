@@ -34,8 +34,8 @@ static const struct wqe_format {
 				  .has_data = true,
 				  .access = IBV_ACCESS_LOCAL_WRITE },
 	[UETDV_WQE_ATOMIC_WRITE] = { RELIABLE, UET_OP_ATOMIC,
-				     .prefix =
-					     sizeof(struct uetdv_atomic_seg) },
+				     sizeof(struct uetdv_atomic_seg),
+				     .has_data = true },
 	[UETDV_WQE_BIND_MW] = { CONNECTED, UET_OP_NO_OP,
 				.prefix = sizeof(struct uetdv_bind_seg) },
 	[UETDV_WQE_LOCAL_INV] = { CONNECTED, .opcode = UET_OP_NO_OP },
@@ -106,12 +106,13 @@ static enum ibv_wc_status check_data(struct uet_ses_qp *qp,
 	if (flow->wqe.flags & UETDV_WQE_INLINE) {
 		length = flow->wqe.inline_len;
 		sgl.num_sge = 0;
+	} else if (flow->opcode == UET_OP_ATOMIC && !sgl.num_sge) {
+		length = UET_ATOMIC_SIZE;
 	}
 	for (uint32_t i = 0; i < sgl.num_sge; i++)
 		length += sgl.sge[i].length;
 	if (length > max_length(qp, flow) ||
-	    (flow->opcode == UET_OP_FETCHING_ATOMIC &&
-	     length != UET_ATOMIC_SIZE))
+	    (uet_flow_is_atomic(flow) && length != UET_ATOMIC_SIZE))
 		return IBV_WC_LOC_LEN_ERR;
 	flow->length = (uint32_t)length;
 
@@ -169,8 +170,6 @@ enum ibv_wc_status uet_wqe_decode(struct uet_ses_qp *qp, struct uet_flow *flow)
 		flow->key = wqe->rkey;
 	}
 
-	if (flow->opcode == UET_OP_ATOMIC)
-		flow->length = UET_ATOMIC_SIZE;
 	return formats[wqe->opcode].has_data ? check_data(qp, flow) :
 					       IBV_WC_SUCCESS;
 }

@@ -2,15 +2,18 @@
 /* Posting lists of work requests to a QP. */
 #include "verbs/wqe.h"
 
-/* The operand is copied like inline data, so it must be offered as that. */
 static int set_atomic_write(struct uetdv_send_wqe *wqe,
 			    const struct ibv_send_wr *wr)
 {
-	if (!(wr->send_flags & IBV_SEND_INLINE) || wr->num_sge != 1 ||
-	    wr->sg_list->length != sizeof(uint64_t))
+	const struct ibv_sge *sge = wr->sg_list;
+
+	if (wr->num_sge != 1 || sge->length != sizeof(uint64_t))
 		return EINVAL;
 	wqe_set_remote(wqe, wr->wr.rdma.rkey, wr->wr.rdma.remote_addr);
-	wqe_set_atomic_write(wqe, (void *)(uintptr_t)wr->sg_list->addr);
+	if (wr->send_flags & IBV_SEND_INLINE)
+		wqe_set_atomic_write(wqe, (void *)(uintptr_t)sge->addr);
+	else
+		wqe_set_atomic_write_sge(wqe, sge);
 	return 0;
 }
 

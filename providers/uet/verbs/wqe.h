@@ -107,6 +107,15 @@ static inline void wqe_set_atomic_write(struct uetdv_send_wqe *wqe,
 	wqe_set_atomic(wqe, operand, 0);
 }
 
+static inline void wqe_set_atomic_write_sge(struct uetdv_send_wqe *wqe,
+					    const struct ibv_sge *sge)
+{
+	struct uetdv_atomic_seg *seg = (struct uetdv_atomic_seg *)(wqe + 1);
+
+	wqe->num_sge = 1;
+	set_data_segs((struct uetdv_data_seg *)(seg + 1), sge, 1);
+}
+
 /* @type is the only one that the calling verb may bind. */
 static inline int wqe_set_bind(struct uet_qp *qp, struct uetdv_send_wqe *wqe,
 			       const struct ibv_mw *mw, enum ibv_mw_type type,
