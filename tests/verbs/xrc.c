@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /* XRC: one connection reaches every SRQ of a domain. */
 #include <fcntl.h>
+#include <stdio.h>
 #include <sys/mman.h>
 
 #include "harness/transfer.h"
@@ -183,4 +184,52 @@ TEST(file_names_a_domain, 2, .apart = true)
 	inbox = new_inbox(s, first);
 	deliver(s, connected_xrc(s, second), &inbox, 1);
 	close(fd);
+}
+
+/* Both sides open the target's file. */
+static struct ibv_xrcd *open_common_domain(struct side *s)
+{
+	int fd = memfd_create("domain", MFD_CLOEXEC), common;
+	int peer_pid = (int)swap(s, getpid()), peer_fd = (int)swap(s, fd);
+	struct ibv_xrcd *xrcd;
+	char path[64];
+
+	snprintf(path, sizeof(path), "/proc/%d/fd/%d", peer_pid, peer_fd);
+	common = s->initiator ? open(path, O_RDONLY | O_CLOEXEC) : dup(fd);
+	CHECK(common >= 0);
+	xrcd = own(s, OWN_XRCD, open_domain(s, common, O_CREAT));
+	meet(s);
+	close(common);
+	close(fd);
+	return xrcd;
+}
+
+TEST(domain_ends_at_its_process, 2, .ours = true, .apart = true)
+{
+	struct ibv_xrcd *xrcd = open_common_domain(s);
+	struct inbox inbox = new_inbox(s, xrcd);
+	struct ibv_qp *qp = connected_xrc(s, xrcd);
+	struct ibv_qp_open_attr attr = {
+		.comp_mask = IBV_QP_OPEN_ATTR_NUM | IBV_QP_OPEN_ATTR_XRCD |
+			     IBV_QP_OPEN_ATTR_TYPE,
+		.qp_num = s->attr.dest_qp_num,
+		.xrcd = xrcd,
+		.qp_type = IBV_QPT_XRC_RECV,
+	};
+	uint32_t own_num = 0;
+	bool refused;
+
+	post_srq_recv(inbox.srq, 1, whole(inbox.buffer));
+	if (s->initiator) {
+		start_log();
+		refused = !ibv_open_qp(s->context, &attr) && errno == EINVAL;
+		end_log(s);
+		CHECK(refused && strstr(s->log, "between processes"));
+		CHECK_OK(ibv_get_srq_num(inbox.srq, &own_num));
+		perform_with(IBV_WC_REM_INV_REQ_ERR, qp, IBV_WR_SEND,
+			     .dest = own_num);
+	} else {
+		expect_event(s, IBV_EVENT_QP_REQ_ERR, qp);
+	}
+	expect_no_wc(inbox.cq);
 }

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "ses/matching.h"
+#include "util/log.h"
 #include "verbs/cq.h"
 #include "verbs/srq.h"
 #include "verbs/xrcd.h"
@@ -337,7 +338,11 @@ static int attach_by_number(struct uet_qp *qp, struct uet_xrc_domain *domain)
 		}
 	}
 	uet_engine_leave(domain->engine);
-	return core ? 0 : EINVAL;
+	if (core)
+		return 0;
+	uet_err("%s: this process has no XRC QP %#x in that domain, and domains are not shared between processes; create an XRC_RECV QP in each",
+		qp->ibv.context->device->name, qp->ibv.qp_num);
+	return EINVAL;
 }
 
 struct ibv_qp *uet_open_qp(struct ibv_context *context,
