@@ -79,3 +79,22 @@ TEST(connection_over_ipv6, 2, .isolated = true)
 	     opcode++)
 		transfer(s, &c, opcode, 0, c.buffer->len);
 }
+
+TEST(only_pkey_is_the_default, 1, .ours = true)
+{
+	struct ibv_qp *qp = new_qp(s);
+	__be16 pkey = 0;
+
+	CHECK_EQ(s->port.pkey_tbl_len, 1);
+	CHECK_OK(ibv_query_pkey(s->context, PORT, 0, &pkey));
+	CHECK_EQ(pkey, 0xffff);
+	CHECK_EQ(ibv_get_pkey_index(s->context, PORT, pkey), 0);
+	CHECK_EQ(ibv_query_pkey(s->context, PORT, 1, &pkey), -1);
+	CHECK_EQ(ibv_get_pkey_index(s->context, PORT, htobe16(0x8001)), -1);
+
+	s->attr.qp_state = IBV_QPS_INIT;
+	s->attr.pkey_index = 1;
+	CHECK_EQ(ibv_modify_qp(qp, &s->attr,
+			       required_mask(IBV_QPT_RC, IBV_QPS_INIT)),
+		 EINVAL);
+}
