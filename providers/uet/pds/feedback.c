@@ -186,6 +186,7 @@ static void conclude(struct uet_pdc *pdc, struct news *news)
 	uet_sender_wake(pdc->sender);
 	if (news->progress) {
 		uet_loss_progress(pdc);
+		pdc->sender->heard_ns = pdc->pds->now_ns;
 		if (pdc->ops)
 			pdc->ops->acked(pdc->owner, board->oldest);
 	}

@@ -225,6 +225,11 @@ bool uet_loss_timeout(struct uet_pdc *pdc)
 	    (paused ? tx->resume_ns : tx->quiet_ns + uet_loss_backoff(pdc)))
 		return true;
 
+	/* A resend that queued behind answered ones met no silence. */
+	if (tx->num_lost && list_linked(&pdc->ready) &&
+	    pdc->sender->heard_ns > tx->quiet_ns)
+		tx->progress_ns = min_u64(
+			now_ns, tx->progress_ns + (now_ns - tx->quiet_ns));
 	if (tx->waiting && tx->expiries >= MIN_EXPIRIES &&
 	    now_ns - tx->progress_ns >= pdc->give_up_ns)
 		return false;

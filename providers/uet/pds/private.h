@@ -29,6 +29,7 @@ struct uet_sender {
 
 	uint32_t skips; /* of the window, wanted by timers since skips_ns */
 	uint64_t skips_ns;
+	uint64_t heard_ns; /* when an ACK last moved any of its PDCs on */
 
 	uint32_t credit_target; /* as last told to the peer */
 	struct uet_timer credit_timer;
@@ -87,7 +88,7 @@ struct uet_pdc_tx {
 	/* Until throttle_psn gets through, the timer alone sends from there. */
 	enum uet_throttle throttle;
 	uint32_t throttle_psn;
-	bool retry_owed;    /* the timer's try found the link full */
+	bool retry_owed;    /* the timer's try had to queue */
 	uint64_t resume_ns; /* when to try throttle_psn again, or UET_NEVER */
 
 	/* The latest transmission known to have arrived, and its round trip. */
