@@ -8,6 +8,7 @@
 #define LIVES 10000
 #define LAST_LIVES 300
 #define LINGER_US 2200000
+#define CACHED_SOCKETS 1 /* the link connects one to its busiest peer */
 /* Less than the smallest block of the heap, for each reconnection. */
 #define SLACK_PER_LIFE 16
 
@@ -92,7 +93,7 @@ static void reconnect(struct side *s, bool recreate)
 
 	note("the heap went from %zu to %zu", heap, heap_in_use());
 	CHECK(heap_in_use() <= heap + LAST_LIVES * SLACK_PER_LIFE);
-	CHECK_EQ(count_entries("/proc/self/fd"), descriptors);
+	CHECK(count_entries("/proc/self/fd") <= descriptors + CACHED_SOCKETS);
 	CHECK_EQ(count_entries("/proc/self/task"), threads);
 	close_and_log(s);
 	CHECK(counter(s, "pdcs_opened") >= 2 * LIVES);
