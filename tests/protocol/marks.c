@@ -171,6 +171,18 @@ static void a_qps_traffic_class_wins_and_its_acks_follow_it(void **state)
 	assert_int_equal(dscp_of(nth(server, ACK, 0)), 26);
 }
 
+static void an_answer_outside_any_pdc_keeps_the_priority(void **state)
+{
+	struct sim_config config = sim_config_hardware(2, 0);
+
+	rig_start(&config, UET_QP_RUD);
+	client->qp->ses.attr.route.priority = 3;
+	lose(client, REQUEST, 0, 1);
+	post(client, UETDV_WQE_RDMA_WRITE, 0, MTU);
+	inject_trimmed(await(client, REQUEST), false);
+	assert_int_equal(await(server, NACK)->route.priority, 3);
+}
+
 static void a_path_that_trims_everything_is_given_up(void **state)
 {
 	struct sim_config config = sim_config_hardware(2, 0);
@@ -197,6 +209,7 @@ int main(void)
 		SCENARIO(a_mark_is_echoed_in_a_rudi_response),
 		SCENARIO(data_and_control_take_their_dscps),
 		SCENARIO(a_qps_traffic_class_wins_and_its_acks_follow_it),
+		SCENARIO(an_answer_outside_any_pdc_keeps_the_priority),
 		SCENARIO(a_path_that_trims_everything_is_given_up),
 	};
 

@@ -70,6 +70,7 @@ uint8_t *uet_pds_reserve_reply(struct uet_pds *pds,
 		.dport = uet_dest_port(ports, request->peer_pid),
 		.tos = len > UET_PDS_MAX_RESPONSE ? tos : control_tos(pds, tos),
 		.hop_limit = UET_DEFAULT_HOP_LIMIT,
+		.priority = route->priority,
 	};
 	return uet_pds_reserve(pds, &pds->reply_route, NULL, hdr, len);
 }
