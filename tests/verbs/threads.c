@@ -203,3 +203,30 @@ TEST(contexts_come_and_go, 1, .ours = true)
 	close_side(s);
 	run_threads(open_and_close, NULL);
 }
+
+static void *reset_qp(void *qp)
+{
+	CHECK_OK(set_state(qp, IBV_QPS_RESET));
+	return NULL;
+}
+
+/* The reset waits for the poll to end, so the query must not wait for it. */
+TEST(qp_is_queried_in_mid_poll_while_it_is_reset, 1, .ours = true)
+{
+	struct ibv_cq_init_attr_ex attr = { .cqe = 4 };
+	struct ibv_cq_ex *cq =
+		own(s, OWN_CQ, ibv_create_cq_ex(s->context, &attr));
+	struct ibv_poll_cq_attr poll_attr = {};
+	struct ibv_qp *qp;
+	pthread_t thread;
+
+	s->init.recv_cq = ibv_cq_ex_to_cq(cq);
+	qp = connected_qp(s);
+	post_recv(qp, 1, NO_DATA);
+	CHECK_OK(set_state(qp, IBV_QPS_ERR));
+	CHECK_OK(ibv_start_poll(cq, &poll_attr));
+	CHECK_OK(pthread_create(&thread, NULL, reset_qp, qp));
+	WAIT_UNTIL(query_qp(qp).qp_state == IBV_QPS_RESET);
+	ibv_end_poll(cq);
+	CHECK_OK(pthread_join(thread, NULL));
+}

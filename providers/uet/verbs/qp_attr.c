@@ -162,6 +162,7 @@ void uet_qp_reset(struct uet_qp *qp)
 	if (qp->core->ses.state != IBV_QPS_RESET)
 		uet_ses_set_qp_state(&qp->core->ses, IBV_QPS_RESET);
 	memset(&qp->core->attr, 0, sizeof(qp->core->attr));
+	ibv->state = IBV_QPS_RESET;
 	uet_engine_leave(engine);
 	queue_unlock(&qp->rq.lock);
 	queue_unlock(&qp->sq.lock);
@@ -173,7 +174,6 @@ void uet_qp_reset(struct uet_qp *qp)
 	uet_cq_purge_qp(ibv);
 	qp->sq.polled = 0;
 	qp->rq.polled = 0;
-	ibv->state = IBV_QPS_RESET;
 }
 
 int uet_modify_qp(struct ibv_qp *ibv, struct ibv_qp_attr *attr, int attr_mask)
@@ -227,13 +227,12 @@ int uet_query_qp(struct ibv_qp *ibv, struct ibv_qp_attr *attr, int attr_mask,
 	struct uet_engine *engine = engine_of(ibv->context);
 	struct uet_qp *qp = to_uet_qp(ibv);
 
-	pthread_mutex_lock(&ibv->mutex);
+	/* Not the QP's mutex: a reset holds that while it waits for pollers. */
 	uet_engine_enter(engine);
 	read_attrs(qp->core, attr);
-	uet_engine_leave(engine);
 	if (attr_mask & IBV_QP_STATE)
 		ibv->state = attr->qp_state;
-	pthread_mutex_unlock(&ibv->mutex);
+	uet_engine_leave(engine);
 
 	attr->cap = uet_qp_cap(qp);
 	*init_attr = (struct ibv_qp_init_attr){
