@@ -262,6 +262,16 @@ TEST(full_list_is_refused, 2)
 	CHECK_OK(try_op(&m, &wr));
 }
 
+TEST(send_queue_is_out_of_the_programs_reach, 2, .ours = true)
+{
+	struct matcher m = new_matcher(s);
+
+	if (s->initiator)
+		return;
+	CHECK_EQ(query_qp(m.qp).cap.max_send_wr, 0);
+	CHECK_EQ(try_post(m.qp, IBV_WR_SEND), EINVAL);
+}
+
 TEST(message_longer_than_its_buffer_fails_both_ends, 2)
 {
 	struct matcher m = new_matcher(s);

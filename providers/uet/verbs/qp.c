@@ -181,9 +181,14 @@ static int make_matching_queues(struct uet_qp *qp,
 		.max_send_sge = UET_MAX_TAG_SGE,
 		.max_inline_data = UET_TAG_SQ_INLINE,
 	};
+	/* Even a post that fails would store the real ring's index. */
+	static struct uet_ses_wq no_ring;
 	int err =
 		attr->qp_type == IBV_QPT_RC ? make_sq(qp, attr, &cap) : EINVAL;
 
+	qp->sq.ses = &no_ring;
+	qp->sq.max_sge = 0;
+	qp->max_inline = 0;
 	qp->opcodes = 0;
 	return err ? err : make_rq(qp, attr);
 }
