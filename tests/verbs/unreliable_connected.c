@@ -123,3 +123,18 @@ TEST(local_error_stops_only_the_send_queue, 2)
 	s->initiator = !s->initiator;
 	transfer(s, &c, IBV_WR_SEND, 0, 64);
 }
+
+TEST(bad_key_to_invalidate_fails_only_the_receiver, 2, .ours = true)
+{
+	struct connection c;
+
+	s->init.qp_type = IBV_QPT_UC;
+	c = new_connection(s, 64);
+	post_recv(c.qp, 1, NO_DATA);
+	meet(s);
+	if (s->initiator)
+		perform(c.qp, IBV_WR_SEND_WITH_INV, .key = c.remote.rkey);
+	else
+		expect_status(s->cq, 1, IBV_WC_MW_BIND_ERR);
+	check_state(c.qp, s->initiator ? IBV_QPS_RTS : IBV_QPS_ERR);
+}

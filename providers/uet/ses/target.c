@@ -275,6 +275,7 @@ static enum uet_return_code finish(struct uet_ses_qp *qp,
 	if (unlikely(send && flow->header_data & UET_HD_INVALIDATE)) {
 		if (!uet_key_invalidate(qp, flow->key, true)) {
 			uet_rq_complete_in_error(qp, IBV_WC_MW_BIND_ERR);
+			uet_target_fail(qp, UET_RC_BAD_MKEY); /* UC too */
 			return UET_RC_BAD_MKEY;
 		}
 		cqe.flags |= UETDV_CQE_WITH_INV;
