@@ -197,7 +197,7 @@ static void max_rd_atomic_and_a_fence_hold_requests_back(void **state)
 		    nth(server, READ_DATA, 2)->ns);
 }
 
-static void xrc_names_its_srq_in_header_data(void **state)
+static struct sim_srq *start_xrc(uint32_t receive_len)
 {
 	struct uetdv_data_seg sge;
 	struct sim_srq *srq;
@@ -208,8 +208,14 @@ static void xrc_names_its_srq_in_header_data(void **state)
 	srq = sim_create_srq(server->host, 1);
 	srq->ses.cq = &server->recv_cq->ses;
 	srq->ses.xrcd = server->qp->ses.xrcd = server;
-	sge = sim_seg(server->mr, 0, 8);
+	sge = sim_seg(server->mr, 0, receive_len);
 	assert_true(sim_post_srq_recv(srq, 0, &sge, 1));
+	return srq;
+}
+
+static void xrc_names_its_srq_in_header_data(void **state)
+{
+	struct sim_srq *srq = start_xrc(8);
 
 	for (uint32_t i = 0; i < 2; i++)
 		post_wqe(client,
@@ -223,6 +229,26 @@ static void xrc_names_its_srq_in_header_data(void **state)
 	expect_send(client, IBV_WC_SUCCESS);
 	assert_int_equal(expect_send(client, IBV_WC_REM_INV_REQ_ERR).vendor_err,
 			 UET_RC_BAD_INDEX);
+}
+
+static void an_srq_that_goes_in_mid_message_raises_an_event(void **state)
+{
+	struct sim_srq *srq = start_xrc(2 * MTU);
+	struct uetdv_data_seg sge = sim_seg(client->mr, 0, 2 * MTU);
+
+	lose(client, REQUEST, 1, FOR_EVER);
+	post_wqe(client,
+		 (struct uetdv_send_wqe){ UETDV_WQE_SEND, .num_sge = 1,
+					  .dest = srq->ses.num },
+		 &sge, sizeof(sge));
+	run(ROUND_TRIP_NS);
+	assert_copied(0, MTU);
+	uet_ses_remove_srq(sim_host_enter(server->host), &srq->ses);
+	tap_heal();
+
+	expect_send(client, IBV_WC_REM_INV_REQ_ERR);
+	assert_int_equal(server->qp->events.count[IBV_EVENT_QP_REQ_ERR], 1);
+	assert_untouched(server, MTU, MTU);
 }
 
 static void the_key_to_invalidate_is_in_match_bits(void **state)
@@ -258,6 +284,7 @@ int main(void)
 		SCENARIO(a_region_that_goes_under_a_read_fails_it),
 		SCENARIO(max_rd_atomic_and_a_fence_hold_requests_back),
 		SCENARIO(xrc_names_its_srq_in_header_data),
+		SCENARIO(an_srq_that_goes_in_mid_message_raises_an_event),
 		SCENARIO(the_key_to_invalidate_is_in_match_bits),
 	};
 

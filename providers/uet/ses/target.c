@@ -243,10 +243,12 @@ static enum uet_return_code place(struct uet_ses_qp *qp,
 	if (flow->opcode == UET_OP_SEND) {
 		uint32_t skip = offset ? 0 : flow->skip;
 
-		return uet_rq_place(qp, offset + skip - flow->skip,
-				    req->data + skip, req->len - skip) ?
-			       UET_RC_OK :
-			       UET_RC_HOST_UNSUCCESS_CMPL;
+		if (uet_rq_place(qp, offset + skip - flow->skip,
+				 req->data + skip, req->len - skip))
+			return UET_RC_OK;
+		/* With no receive to fail, its XRC SRQ has gone. */
+		return qp->target.recv.cq ? UET_RC_HOST_UNSUCCESS_CMPL :
+					    UET_RC_BAD_INDEX;
 	}
 
 	code = uet_key_remote(qp, flow->pd, flow->key, flow->addr + offset,
