@@ -59,6 +59,7 @@ TEST(realtime_program_spins_on_memory, 1, .ours = true)
 	last = start_long_write(&c);
 	SPIN_UNTIL(__atomic_load_n(last, __ATOMIC_ACQUIRE) != BLANK);
 	set_priority(0);
+	expect_wc(s->cq, 0);
 	check_pattern(c.buffer->data + 4 * MIB, 4 * MIB, MESSAGE(1));
 }
 
