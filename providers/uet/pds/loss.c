@@ -23,6 +23,16 @@ void uet_loss_progress(struct uet_pdc *pdc)
 	tx->expiries = 0;
 }
 
+/* Sending puts the timer off, but not for ever: it guards the oldest PSN. */
+void uet_loss_sent(struct uet_pdc *pdc)
+{
+	struct uet_pdc_tx *tx = &pdc->tx;
+	uint64_t now_ns = pdc->pds->now_ns;
+
+	if (!tx->expiries && now_ns - tx->progress_ns < MAX_BACKOFF_NS)
+		tx->quiet_ns = now_ns;
+}
+
 /*
  * A trim is no progress, but it shows that the peer is there, and the window
  * has already reacted. Backing off as well would starve the PDC in an incast.

@@ -337,6 +337,7 @@ void uet_feedback_nack(struct uet_pdc *pdc, uint32_t psn,
 
 /* loss.c */
 void uet_loss_progress(struct uet_pdc *pdc);
+void uet_loss_sent(struct uet_pdc *pdc);
 void uet_loss_trimmed(struct uet_pdc *pdc);
 void uet_loss_detect(struct uet_pdc *pdc);
 void uet_loss_mark_from(struct uet_pdc *pdc, uint32_t psn);

@@ -194,8 +194,7 @@ static bool prepare(struct uet_pdc *pdc, struct uet_sent *sent, uint32_t psn,
 	}
 	if (sent->tries < UINT8_MAX)
 		sent->tries++;
-	if (!pdc->tx.expiries)
-		pdc->tx.quiet_ns = pdc->pds->now_ns;
+	uet_loss_sent(pdc);
 	return true;
 }
 
