@@ -105,6 +105,13 @@ static void mark_executed_before(struct uet_pdc *pdc, uint32_t end,
 	}
 }
 
+static void mark_arrived(struct uet_pdc *pdc, uint32_t psn, struct news *news)
+{
+	if (uet_scoreboard_has(&pdc->tx.board, psn) &&
+	    !uet_psn_before(psn, pdc->tx.executed))
+		promote(pdc, psn, UET_SENT_ARRIVED, news);
+}
+
 static void apply_sack(struct uet_pdc *pdc, const struct uet_pds_ack *ack,
 		       struct news *news)
 {
@@ -115,13 +122,11 @@ static void apply_sack(struct uet_pdc *pdc, const struct uet_pds_ack *ack,
 	if (tx->throttle == UET_THROTTLE_REFUSED)
 		return;
 
-	for (uint64_t bits = ack->sack_bitmap; bits; bits &= bits - 1) {
-		uint32_t psn = base + __builtin_ctzll(bits);
-
-		if (uet_scoreboard_has(&tx->board, psn) &&
-		    !uet_psn_before(psn, tx->executed))
-			promote(pdc, psn, UET_SENT_ARRIVED, news);
-	}
+	for (uint64_t bits = ack->sack_bitmap; bits; bits &= bits - 1)
+		mark_arrived(pdc, base + __builtin_ctzll(bits), news);
+	/* A duplicate behind a stored response may lie outside the bitmap. */
+	if (!ack->p && ack->ack_psn_offset > 0)
+		mark_arrived(pdc, ack->cack_psn + ack->ack_psn_offset, news);
 }
 
 static enum uet_answer ask_owner(struct uet_pdc *pdc, uint32_t psn,
