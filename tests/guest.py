@@ -7,6 +7,7 @@ to a loop in the guest, which leaves the output and the status beside it.
 import itertools
 import os
 import socket
+import struct
 import tempfile
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -16,6 +17,8 @@ from harness import SOURCE, Failure, Process, Result, wait_until
 BOOT_S = 300  # the first boot downloads a kernel
 COMMAND_S = 90
 LIFETIME_S = 1500
+PCAP_FILE_HEADER_LEN = 24
+PCAP_RECORD = struct.Struct("=8xI4x")  # the length that was captured
 
 AGENT = """
 cd "$GUEST_OUT" && exec 3</dev/ttyS1 && stty raw -echo <&3 && : >ready || exit
@@ -28,6 +31,14 @@ while read -r job <&3 && [ "$job" != end ]; do
     ) &
 done
 """
+
+
+def _read_pcap(data):
+    at = PCAP_FILE_HEADER_LEN
+    while at + PCAP_RECORD.size <= len(data):
+        length, = PCAP_RECORD.unpack_from(data, at)
+        at += PCAP_RECORD.size + length
+        yield data[at - length:at]
 
 
 class Job:
@@ -137,6 +148,21 @@ class Guest:
         """Plugs or pulls the cable of NIC number `nic`."""
         state = "on" if up else "off"
         self._monitor.sendall(f"set_link nic{nic} {state}\n".encode())
+
+    @contextmanager
+    def capture(self, nic):
+        """Gives a list that, afterwards, holds the frames of that NIC."""
+        name = f"dump{next(self._numbers)}"
+        path = self._directory.parent / name
+        self._monitor.sendall(f"object_add filter-dump,id={name},"
+                              f"netdev=net{nic},file={path}\n".encode())
+        wait_until(path.exists, "the capture to start")
+        frames = []
+        try:
+            yield frames
+        finally:
+            self._monitor.sendall(f"object_del {name}\n".encode())
+        frames.extend(_read_pcap(path.read_bytes()))
 
 
 @contextmanager

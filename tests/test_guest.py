@@ -5,13 +5,17 @@ All but the last test share one guest. To add a case, take the `guest` fixture
 and use run(), or run_pair() for a program with a server and a client. Programs
 run as `nobody`, under the kernel's default memlock limit.
 """
+import compileall
 import itertools
 import re
 import shlex
+import socket
+import struct
 from contextlib import contextmanager
 
 import pytest
 
+import pyverbs_suite
 from guest import boot
 from harness import BUILD
 from harness.reports import bandwidths, latencies
@@ -49,7 +53,8 @@ PROBE = "/run/uet/link_probe"
 
 INSTALL = f"""
 mkdir /run/uet
-cp -a {shlex.quote(str(BUILD))}/{{bin,lib,tests/link_probe}} /run/uet
+cd {shlex.quote(str(BUILD))}
+cp -a bin lib tests/link_probe tests/verbs_tests /run/uet
 chmod -R a+rX /run/uet
 """
 SET_UP = f"""
@@ -356,6 +361,79 @@ def test_soft_roce_works_beside_our_device(guest):
         assert "50 iters in" in result.stdout
         assert result.counters["rx_packets"] == 0
     run_pingpong(guest, PAIRS["vfio-vfio"])
+
+
+# rdma-core's suite. Both ends are in one process, so nothing reaches the wire.
+
+SUITE_TRAFFIC = [
+    "test_atomic", "test_cq.CQTest", "test_cq_events",
+    "test_cqex.CqExTestCase", "test_mr.MRTest", "test_mr.MWTest",
+    "test_mr.DeviceMemoryTest", "test_odp", "test_parent_domain", "test_qpex",
+    "test_relaxed_ordering", "test_tag_matching"]
+
+
+def start_suite(guest, spec, names):
+    return guest.start(uet_run(spec, [
+        "/usr/bin/python3", "/run/uet/runner.py", "/run/uet/tests",
+        "--dev", "uet0", *names]))
+
+
+def test_pyverbs_traffic(guest, tmp_path):
+    """None may skip: the guest has the huge pages that some need."""
+    suite = pyverbs_suite.unpack(tmp_path)
+    compileall.compile_dir(suite, quiet=1)  # slow under emulation
+    guest.run(shlex.join(["cp", "-a", str(suite), str(pyverbs_suite.RUNNER),
+                          "/run/uet"])
+              + "; chmod -R a+rX /run/uet; echo 8 >/proc/sys/vm/nr_hugepages")
+    names = [name for name in pyverbs_suite.names()
+             if name.startswith(tuple(f"{each}." for each in SUITE_TRAFFIC))]
+    assert len(names) > len(SUITE_TRAFFIC)
+
+    # Half on each NIC, and so on each CPU.
+    with start_suite(guest, LEFT, names[0::2]) as left, \
+            start_suite(guest, RIGHT, names[1::2]) as right:
+        for n in range(len(names)):
+            (left, right)[n % 2].wait_for(pyverbs_suite.PREFIX, n // 2 + 1)
+        output = "".join(each.stdout for each in guest.finish([left, right]))
+    assert pyverbs_suite.outcomes(output) == dict.fromkeys(names, ("pass", ""))
+
+
+# The tests of tests/verbs, with each of the two processes on a NIC of its own
+
+VLAN, SL = 5, 3
+TAGGED = [f"vfio:0{n}:00.0,addr=10.78.0.{n}/24,addr6=fd78::{n}/64,vlan={VLAN}"
+          for n in (1, 2)]
+ETHERTYPE_VLAN = 0x8100
+IP_PROTOCOL_OFFSETS = {0x0800: 27, 0x86dd: 24}  # in a tagged frame
+
+
+def udp_priorities(frames):
+    """The priority of each UDP frame. All frames must be on our VLAN."""
+    for frame in frames:
+        outer, tag, inner = struct.unpack_from("!3H", frame, 12)
+        assert (outer, tag & 0xfff) == (ETHERTYPE_VLAN, VLAN)
+        offset = IP_PROTOCOL_OFFSETS.get(inner)
+        if offset and frame[offset] == socket.IPPROTO_UDP:
+            yield tag >> 13
+
+
+@pytest.mark.parametrize("pattern, priorities", [
+    ("datagrams/up_to_the_mtu", {SL}),
+    # A handle that is made from a completion has SL 0.
+    ("datagrams/grh_between_*", {SL, 0}),
+    ("multicast/ipv?_group", {SL}),
+    ("unreliable_connected/sends_and_writes", {SL}),
+    ("atomics/compare_swap_*", {SL}),
+    ("atomics/fetch_add_*", {SL}),
+    ("atomics/atomic_write", {SL}),
+    ("xrc/each_send_names_its_srq", {SL})])
+def test_verbs_between_two_nics(guest, pattern, priorities):
+    with guest.capture(1) as frames:
+        guest.run(f"export VERBS_TEST_ISOLATED=1 VERBS_TEST_SL={SL} "
+                  f"VERBS_TEST_TARGET_LINK={TAGGED[1]}; " + uet_run(
+                      TAGGED[0],
+                      ["/run/uet/verbs_tests", f"{pattern}/processes"]))
+    assert set(udp_priorities(frames)) == priorities
 
 
 # After everything else in this guest

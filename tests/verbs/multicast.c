@@ -36,15 +36,13 @@ static void send_to_group(struct side *s, const struct endpoint *sender,
 	meet(s);
 }
 
-static void attach_and_detach(struct side *s, const char *address,
-			      const char *group_address,
+static void attach_and_detach(struct side *s, const char *group_address,
 			      const char *other_address)
 {
 	union ibv_gid group = gid_of(group_address),
 		      other = gid_of(other_address);
 	struct endpoint sender, stranger, qps[2];
 
-	use_address(s, address);
 	sender = group_sender(s, &group);
 	stranger = group_sender(s, &other);
 	for (int i = 0; i < 2; i++) {
@@ -68,13 +66,14 @@ static void attach_and_detach(struct side *s, const char *address,
 
 TEST(ipv4_group, 2, .isolated = true)
 {
-	attach_and_detach(s, "::ffff:10.78.0.1", "::ffff:239.78.0.1",
-			  "::ffff:239.78.0.2");
+	use_address(s, s->initiator ? "::ffff:10.78.0.1" : "::ffff:10.78.0.2");
+	attach_and_detach(s, "::ffff:239.78.0.1", "::ffff:239.78.0.2");
 }
 
 TEST(ipv6_group, 2, .isolated = true)
 {
-	attach_and_detach(s, "fd78::1", "ff05::78:1", "ff05::78:2");
+	use_address(s, s->initiator ? "fd78::1" : "fd78::2");
+	attach_and_detach(s, "ff05::78:1", "ff05::78:2");
 }
 
 TEST(sender_hears_itself_unless_it_blocks_that, 1, .isolated = true)

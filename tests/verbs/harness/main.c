@@ -21,12 +21,15 @@ static const char usage[] =
 	"unless it matches a later one that starts with '!'.\n"
 	"  VERBS_TEST_DEVICE       the device (uet0)\n"
 	"  VERBS_TEST_GID          the GID index (0)\n"
+	"  VERBS_TEST_SL           the service level (0)\n"
 	"  VERBS_TEST_WR_API       1 posts through ibv_wr_*()\n"
 	"  VERBS_TEST_SEED         of the random workloads (1)\n"
 	"  VERBS_TEST_SECONDS      how long the lasting streams run (2)\n"
 	"  VERBS_TEST_PATIENCE_MS  the bound on each wait (30000)\n"
 	"  VERBS_TEST_TARGET_NETNS a network namespace for the target to enter\n"
-	"  VERBS_TEST_TARGET_LINK  the target's own link\n";
+	"  VERBS_TEST_TARGET_LINK  the target's own link\n"
+	"  VERBS_TEST_ISOLATED     1 says that the links are on a private network,\n"
+	"                          as 10.78.0.1 and fd78::1; the target's end in 2\n";
 
 /* A later one outranks an earlier one. */
 enum outcome {
@@ -54,6 +57,11 @@ static void enter_namespace(const char *path)
 	close(fd);
 }
 
+static bool needs_namespace(void)
+{
+	return current->isolated && !setting("VERBS_TEST_ISOLATED", 0);
+}
+
 static void choose_link(bool target)
 {
 	const char *device = getenv("VERBS_TEST_DEVICE") ?: "uet0";
@@ -71,7 +79,7 @@ static void choose_link(bool target)
 	if (!link)
 		FAIL("no link is named: run under uet-run --link udp:lo");
 
-	if (current->isolated || current->link) {
+	if (needs_namespace() || current->link) {
 		link = current->link ?: "udp:" ISOLATED_IF;
 	} else if (target) {
 		link = getenv("VERBS_TEST_TARGET_LINK") ?: link;
@@ -201,7 +209,7 @@ static enum outcome run_test(const struct test *test, bool loopback)
 	alarm(WATCHDOG_S + 3 * patience_ms() / 1000 +
 	      setting("VERBS_TEST_SECONDS", 0));
 	current = test;
-	if (test->isolated)
+	if (needs_namespace())
 		isolate();
 	make_sides();
 	if (!loopback)

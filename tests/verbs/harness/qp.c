@@ -27,6 +27,7 @@ void default_qp_settings(struct side *s)
 		.retry_cnt = 7,
 		.rnr_retry = 7,
 		.ah_attr = { .is_global = 1, .port_num = PORT, .grh.hop_limit = 64,
+			     .sl = setting("VERBS_TEST_SL", 0),
 			     .grh.sgid_index = setting("VERBS_TEST_GID", 0), },
 	};
 }
