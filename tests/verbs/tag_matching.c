@@ -82,6 +82,7 @@ static int try_op(struct matcher *m, struct ibv_ops_wr *wr)
 {
 	struct ibv_ops_wr *bad;
 
+	CHECK(m->srq);
 	wr->flags |= IBV_OPS_TM_SYNC;
 	wr->tm.unexpected_cnt = m->unexpected;
 	return ibv_post_srq_ops(m->srq, wr, &bad);
