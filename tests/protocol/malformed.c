@@ -79,6 +79,8 @@ static void assert_refused(const struct packet *bad, uint8_t code,
 {
 	inject(bad);
 	assert_int_equal(last(server, ACK)->response.return_code, code);
+	if (code == UET_RC_UNSUPPORTED_SIZE)
+		assert_int_equal(counters(server)->rx_malformed, 1);
 	assert_int_equal(server->qp->ses.state, IBV_QPS_ERR);
 	assert_int_equal(expect_send(client, IBV_WC_REM_INV_REQ_ERR).vendor_err,
 			 code);

@@ -113,6 +113,13 @@ check_rma(struct uet_ses_qp *qp, const struct uet_flow *flow, uint32_t access)
 			      access, &span);
 }
 
+/* A packet of the wrong size has taken its PSN, so it is not just dropped. */
+static enum uet_return_code misfit(struct uet_ses_qp *qp)
+{
+	qp->ses->counters->rx_malformed++;
+	return UET_RC_UNSUPPORTED_SIZE;
+}
+
 static enum uet_return_code begin_read(struct uet_ses_qp *qp,
 				       struct uet_flow *flow,
 				       struct uet_delivery *delivery)
@@ -122,7 +129,7 @@ static enum uet_return_code begin_read(struct uet_ses_qp *qp,
 	if (code != UET_RC_OK)
 		return code;
 	if (uet_flow_piece(flow, 0) > qp->ses->config.max_payload)
-		return UET_RC_UNSUPPORTED_SIZE;
+		return misfit(qp);
 	if (!uet_read_has_room(qp))
 		return not_ready(delivery, UET_NACK_NO_SES_MSG_AVAIL, 0);
 	uet_read_queue(qp, flow);
@@ -304,11 +311,11 @@ static enum uet_return_code execute(struct uet_ses_qp *qp,
 					 0);
 		qp->target.flow = flow;
 		if (unlikely(!describe(flow, req)))
-			return UET_RC_UNSUPPORTED_SIZE;
+			return misfit(qp);
 	}
 	index = req->packet->hdr.req.psn - flow->request_psn;
 	if (unlikely(!fits(flow, req, index)))
-		return UET_RC_UNSUPPORTED_SIZE;
+		return misfit(qp);
 
 	if (!index && !req->hdr.ie)
 		code = begin(qp, flow, req, delivery);
