@@ -6,7 +6,8 @@
 #include "libibverbs/handlers.h"
 #include "verbs/context.h"
 
-/* struct ibv_mr_init_attr. The caller's may end after the last field it sets.
+/*
+ * struct ibv_mr_init_attr. The caller's may end after the last field it sets.
  */
 struct mr_init_attr {
 	size_t length;

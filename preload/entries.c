@@ -43,7 +43,8 @@ void *uet_find_entry(const char *symbol, const char *version)
 	return NULL;
 }
 
-/* The copy that the program has linked, or else the one a directory above us.
+/*
+ * The copy that the program has linked, or else the one a directory above us.
  */
 static void *load_libuet(void)
 {

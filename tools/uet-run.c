@@ -22,7 +22,8 @@ enum {
 #define PRELOAD "libuet-preload.so"
 #define SYNOPSIS "uet-run [--link SPEC]... [--] COMMAND [ARGUMENT]..."
 
-/* The dynamic linker splits its lists at these, and has no way to quote them.
+/*
+ * The dynamic linker splits its lists at these, and has no way to quote them.
  */
 #define PRELOAD_SEPARATORS ": "
 #define LIBRARY_PATH_SEPARATORS ":;"

@@ -357,7 +357,8 @@ static void keeps_data_while_the_socket_is_full(void **state)
 	flush(near);
 	assert_in_range(near.link->ops->deadline(near.link), 1, UET_NEVER - 1);
 
-	/* The changed queue moves when another packet, an ARP request, joins.
+	/*
+	 * The changed queue moves when another packet, an ARP request, joins.
 	 */
 	run("tc qdisc change dev near0 root tbf rate 10gbit burst 1m limit 10m; "
 	    "ip neigh add 10.0.0.9 dev near0 use");

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-/* The loopback and fault wrappers, over a kind that records, on a made-up
- * clock. */
+/*
+ * The loopback and fault wrappers, over a kind that records, on a made-up
+ * clock.
+ */
 #include <stdio.h>
 #include <stdlib.h>
 

@@ -150,7 +150,8 @@ static void add_many(struct side *s, const struct connection *c)
 	}
 }
 
-/* Between them, the initiators must fetch each value once, and each in order.
+/*
+ * Between them, the initiators must fetch each value once, and each in order.
  */
 static void count_together(struct side *s)
 {

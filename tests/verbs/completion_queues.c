@@ -129,7 +129,8 @@ static struct ibv_qp *new_producer(struct side *s, struct ibv_cq *cq)
 	return connected_qp(s);
 }
 
-/* The receive, which has another CQ, shows that the WRITEs have been executed.
+/*
+ * The receive, which has another CQ, shows that the WRITEs have been executed.
  */
 static void add_entries(struct ibv_qp *qp, uint64_t first, uint64_t end)
 {

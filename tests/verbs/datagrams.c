@@ -102,7 +102,8 @@ TEST(rdma_is_refused, 1)
 	trade(s, &e, 1, 100, NULL);
 }
 
-/* The marker, to another QP, tells when the first datagram has been dealt with.
+/*
+ * The marker, to another QP, tells when the first datagram has been dealt with.
  */
 TEST(datagram_with_no_receive_is_dropped, 2)
 {
@@ -167,8 +168,10 @@ TEST(solicited, 2)
 	expect_datagram(&e, 2, 100, NULL);
 }
 
-/* Both sides use the same @route, each to the other. For IPv4, the second half
- * of the GRH is the IP header. */
+/*
+ * Both sides use the same @route, each to the other. For IPv4, the second half
+ * of the GRH is the IP header.
+ */
 static void check_ipv4_grh(const struct ibv_grh *grh,
 			   const struct ibv_global_route *route,
 			   const union ibv_gid *to, size_t len)

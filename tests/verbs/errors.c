@@ -206,7 +206,8 @@ TEST(message_over_the_limit, 1, .ours = true)
 	check_state(qp, IBV_QPS_ERR);
 }
 
-/* Each QP may fail before it can tell the other why. Both must end, and soon.
+/*
+ * Each QP may fail before it can tell the other why. Both must end, and soon.
  */
 TEST(both_ends_are_refused_at_once, 2, .options = "give_up=300")
 {

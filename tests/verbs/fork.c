@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-/* A child drops the inherited device, leaves its parent alone, and may open its
- * own. */
+/*
+ * A child drops the inherited device, leaves its parent alone, and may open its
+ * own.
+ */
 #include <signal.h>
 #include <sys/socket.h>
 #include <sys/wait.h>

@@ -52,7 +52,8 @@ TEST(largest_srq, 1)
 	own(s, OWN_SRQ, ibv_create_srq(s->pd, &init));
 }
 
-/* The target is not ready until both queues are full, so nothing leaves them.
+/*
+ * The target is not ready until both queues are full, so nothing leaves them.
  */
 TEST(full_queues, 2, .ours = true)
 {
@@ -113,7 +114,8 @@ TEST(full_cq, 1, .ours = true)
 		expect_flushed(qp->recv_cq, id);
 }
 
-/* The target pauses, so all time out at once. Their resends must not swamp it.
+/*
+ * The target pauses, so all time out at once. Their resends must not swamp it.
  */
 TEST(every_qp_carries_a_message, 2, .ours = true, .apart = true)
 {

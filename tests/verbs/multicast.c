@@ -15,7 +15,8 @@ static struct endpoint group_sender(struct side *s, const union ibv_gid *group)
 	return e;
 }
 
-/* The initiator sends; each QP of either side gets one copy if it is a member.
+/*
+ * The initiator sends; each QP of either side gets one copy if it is a member.
  */
 static void send_to_group(struct side *s, const struct endpoint *sender,
 			  const struct endpoint *qps, unsigned int members,

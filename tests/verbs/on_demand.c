@@ -25,7 +25,8 @@ static struct connection new_paged(struct side *s, bool implicit)
 	return c;
 }
 
-/* A file that is too short: no page is there, yet nobody else gets the range.
+/*
+ * A file that is too short: no page is there, yet nobody else gets the range.
  */
 static void punch_hole(const struct buffer *buffer)
 {

@@ -6,7 +6,8 @@
 #define SLOT (8 * KIB)
 #define TOTAL 20000
 
-/* The two sides cut TOTAL bytes differently, and lay the pieces out backwards.
+/*
+ * The two sides cut TOTAL bytes differently, and lay the pieces out backwards.
  */
 static void make_list(struct side *s, struct ibv_sge *list,
 		      struct buffer **buffers)

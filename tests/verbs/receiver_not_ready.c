@@ -86,7 +86,8 @@ TEST(each_message_has_its_own_retries, 2)
 #define SENDS 1000
 #define SEND_LEN 1500
 
-/* The receives then come a few at a time, so that RNR happens again and again.
+/*
+ * The receives then come a few at a time, so that RNR happens again and again.
  */
 static void thousand_sends(struct side *s)
 {

@@ -143,7 +143,8 @@ TEST(deregistration_stops_reads, 2)
 	deregister_under(s, IBV_WR_RDMA_READ);
 }
 
-/* The owner is told that the READ is over, though its ACK may have been lost.
+/*
+ * The owner is told that the READ is over, though its ACK may have been lost.
  */
 TEST(region_may_go_as_soon_as_it_has_been_read, 2, .ours = true, .apart = true,
      .options = "loss=20")

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-/* A clean run under a sanitizer says nothing about a library built without it.
+/*
+ * A clean run under a sanitizer says nothing about a library built without it.
  */
 #include <dlfcn.h>
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-/* Verbs called from many threads at once. These also run under ThreadSanitizer.
+/*
+ * Verbs called from many threads at once. These also run under ThreadSanitizer.
  */
 #include <pthread.h>
 #include <stdatomic.h>
@@ -127,8 +128,10 @@ TEST(share_a_qp_with_faults, 2, .ours = true, .apart = true, .options = FAULTS)
 	share_one_qp(s);
 }
 
-/* One short life of every kind of object, on a context and a PD that are
- * shared. */
+/*
+ * One short life of every kind of object, on a context and a PD that are
+ * shared.
+ */
 static void live_briefly(struct side *s, uint64_t n)
 {
 	struct connection c;

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-/* Memory windows, and invalidation. Both sides bind one; the target's is tried.
+/*
+ * Memory windows, and invalidation. Both sides bind one; the target's is tried.
  */
 #include "harness/transfer.h"
 

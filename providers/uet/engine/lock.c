@@ -33,7 +33,8 @@ void uet_engine_lock(struct uet_engine *engine)
 	if (likely(uet_engine_trylock(engine)))
 		return;
 
-	/* The lock is not fair: those that loop on it look here, and hold off.
+	/*
+	 * The lock is not fair: those that loop on it look here, and hold off.
 	 */
 	engine->waiters++;
 	pthread_mutex_lock(&engine->lock);

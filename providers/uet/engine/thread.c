@@ -208,7 +208,8 @@ static void *run(void *arg)
 	while (!stopping) {
 		struct wakeup wakeup = sleep_once(thread);
 
-		/* A mere tick must not get in the way of those that it checks.
+		/*
+		 * A mere tick must not get in the way of those that it checks.
 		 */
 		if (!thread->stood_down || wakeup.timer || wakeup.port)
 			uet_engine_lock(engine);

@@ -237,7 +237,8 @@ static unsigned int fault_receive(struct uet_link *link, uint64_t now_ns,
 	struct fault *f = to_fault(link);
 	struct uet_link *inner = f->wrapper.inner;
 
-	/* The inner link's deadline no longer speaks for the line after this.
+	/*
+	 * The inner link's deadline no longer speaks for the line after this.
 	 */
 	f->inner_full = false;
 	f->refused = false;

@@ -222,7 +222,8 @@ static uint64_t link_rank(const struct snapshot *snap, struct nl_cache *routes,
 	return rank;
 }
 
-/* Keeps the best UET_MAX_LINKS by insertion; equals stay in the kernel's order.
+/*
+ * Keeps the best UET_MAX_LINKS by insertion; equals stay in the kernel's order.
  */
 static unsigned int choose_defaults(const struct snapshot *snap,
 				    struct nl_cache *links,

@@ -16,7 +16,8 @@ int uet_netif_query(const char *name, uint32_t ifindex,
 int uet_netif_defaults(char names[UET_MAX_LINKS][IF_NAMESIZE],
 		       unsigned int *count);
 
-/* A descriptor that any change of interface or address makes readable, or -1.
+/*
+ * A descriptor that any change of interface or address makes readable, or -1.
  */
 int uet_netif_watch(void);
 void uet_netif_drain(int fd);

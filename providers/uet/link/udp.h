@@ -82,8 +82,8 @@ struct udp_link {
 
 	struct uet_batch *tx;
 	bool has_gso;
-	unsigned int
-		gso_pause; /* system calls to make before trying it again */
+	/* System calls to make before trying it again. */
+	unsigned int gso_pause;
 	uint64_t retry_ns; /* 0 unless a socket's send buffer is full */
 	bool refused;	   /* a reserve has failed since the last receive() */
 

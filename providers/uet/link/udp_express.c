@@ -82,7 +82,8 @@ bool uet_udp_express_send(struct udp_link *udp, const struct udp_sender *owner,
 	express->recent_count = 0;
 	if (likely(send_burst(express->sender.fd, burst)))
 		return true;
-	/* Among other things, it reports the ICMP error of an earlier packet.
+	/*
+	 * Among other things, it reports the ICMP error of an earlier packet.
 	 */
 	uet_udp_express_close(express);
 	return false;

@@ -24,8 +24,8 @@
 
 struct udp_rx {
 	unsigned int streak; /* polls in a row that found something */
-	unsigned int
-		dense_slots; /* to fill in one call when traffic is dense */
+	/* To fill in one call when traffic is dense. */
+	unsigned int dense_slots;
 	struct mmsghdr msgs[NUM_SLOTS];
 	struct slot {
 		struct iovec iov;

@@ -283,7 +283,8 @@ static bool advance(struct udp_link *udp)
 	if (likely(!err) || err == EAGAIN)
 		return !err;
 
-	/* The kernel has many errors for GSO; it was the cause if this works.
+	/*
+	 * The kernel has many errors for GSO; it was the cause if this works.
 	 */
 	if (gso && burst->len > burst->seg_len) {
 		err = send_head(udp, sender, false);

@@ -7,7 +7,8 @@
 #include "link/vfio_options.h"
 #include "vfio/nic.h"
 
-/* No interrupt says that a full ring has drained, so we look, ever less often.
+/*
+ * No interrupt says that a full ring has drained, so we look, ever less often.
  */
 #define MIN_TX_WAIT_NS (20 * NSEC_PER_USEC)
 #define MAX_TX_WAIT_NS (10 * NSEC_PER_MSEC)
@@ -95,8 +96,10 @@ static int vfio_query(struct uet_link *link, struct uet_link_attr *attr)
 {
 	struct vfio_link *vfio = to_vfio(link);
 	const struct uet_net_config *config = &vfio->config;
-	/* Only its owner can ask the NIC, and programs shun a port that is
-	 * down. */
+	/*
+	 * Only its owner can ask the NIC, and programs shun a port that is
+	 * down.
+	 */
 	struct uet_nic_link state = { .up = true };
 
 	if (vfio->nic)

@@ -2,7 +2,8 @@
 /* Decides which SYN may open a PDC to a QP. */
 #include "ses/private.h"
 
-/* A target has no timeout of its own, and its initiator may be in a debugger.
+/*
+ * A target has no timeout of its own, and its initiator may be in a debugger.
  */
 #define TARGET_PATIENCE 16
 

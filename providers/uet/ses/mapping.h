@@ -53,7 +53,8 @@ static inline uint32_t uet_req_generation(const struct uet_ses_req *req)
 	return high << UET_GENERATION_LOW_BITS | req->ri_generation;
 }
 
-/* header_data, from the top: 4 bits of flags, 4 of MTU, 24 of SRQ, 32 of data.
+/*
+ * header_data, from the top: 4 bits of flags, 4 of MTU, 24 of SRQ, 32 of data.
  */
 #define UET_HD_IMM (UINT64_C(1) << 63)
 #define UET_HD_SOLICITED (UINT64_C(1) << 62)

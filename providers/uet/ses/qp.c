@@ -21,7 +21,8 @@ static void begin_life(struct uet_ses_qp *qp)
 {
 	struct uet_ses *ses = qp->ses;
 
-	/* No later life has 0, the guess that senders to any life start with.
+	/*
+	 * No later life has 0, the guess that senders to any life start with.
 	 */
 	qp->generation = uet_ids_new_life(indexes_of(ses, qp->num),
 					  uet_qpn_index(qp->num));

@@ -9,7 +9,8 @@
 #define MAX_READS_PER_QP (2 * UET_MAX_RD_ATOMIC)
 #define MAX_READS 65536
 
-/* Writes a response with @len bytes from @offset, or with zeros and an error.
+/*
+ * Writes a response with @len bytes from @offset, or with zeros and an error.
  */
 enum uet_return_code uet_read_build(struct uet_ses_qp *qp,
 				    const struct uet_flow *flow,

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-/* Device memory: for this device, host memory that only it has an address for.
+/*
+ * Device memory: for this device, host memory that only it has an address for.
  */
 #include <stdlib.h>
 

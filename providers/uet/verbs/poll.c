@@ -43,7 +43,8 @@ static unsigned int wc_flags(const struct uetdv_cqe *cqe)
 	       (flags & UETDV_CQE_TM_DATA_VALID ? IBV_WC_TM_DATA_VALID : 0);
 }
 
-/* One field holds either a key in host order or an immediate in network order.
+/*
+ * One field holds either a key in host order or an immediate in network order.
  */
 static __be32 wc_imm_data(const struct uetdv_cqe *cqe)
 {

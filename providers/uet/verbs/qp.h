@@ -25,8 +25,8 @@ struct uet_wr_batch {
 
 struct uet_qp {
 	union {
-		struct ibv_qp
-			ibv; /* its mutex guards changes of state, and groups */
+		/* Its mutex guards changes of state, and groups. */
+		struct ibv_qp ibv;
 		struct ibv_qp_ex ex;
 	};
 	/* struct ibv_qp_ex has no size field, and grows between versions. */

@@ -10,8 +10,10 @@ struct uet_wq {
 	struct uet_queue_lock lock;
 	uint32_t max_sge; /* 0 if the QP has no such queue */
 	struct uet_ses_wq *ses;
-	/* The slots before this index may be reused: polled, or an SRQ's
-	 * fetched. */
+	/*
+	 * The slots before this index may be reused: polled, or an SRQ's
+	 * fetched.
+	 */
 	const _Atomic uint32_t *freed;
 	_Atomic uint32_t polled;
 	struct uet_ring_mem mem;

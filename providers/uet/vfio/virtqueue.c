@@ -74,8 +74,10 @@ bool uet_virtqueue_publish(struct uet_virtqueue *vq)
 	dma_rmb();
 	dma_wmb();
 	WRITE_ONCE(vq->avail->idx, htole16(vq->posted));
-	/* Or a device on its way to sleep would miss the index, and we the
-	 * flag. */
+	/*
+	 * Or a device on its way to sleep would miss the index, and we the
+	 * flag.
+	 */
 	dma_mb();
 	return !(le16toh(READ_ONCE(vq->used->flags)) & VRING_USED_F_NO_NOTIFY);
 }
