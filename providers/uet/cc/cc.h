@@ -56,6 +56,12 @@ static inline bool uet_ccc_can_send(const struct uet_ccc *ccc)
 	       ccc->inflight + cost <= ccc->share && !uet_ccc_lacks_credit(ccc);
 }
 
+/* The smaller of the window and the share. */
+static inline uint32_t uet_ccc_limit(const struct uet_ccc *ccc)
+{
+	return min_u32(uet_ccc_window(ccc), ccc->share);
+}
+
 /* Whether the packet just reported as sent should ask for an ACK. */
 static inline bool uet_ccc_wants_ack(const struct uet_ccc *ccc)
 {

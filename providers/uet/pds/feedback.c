@@ -38,10 +38,8 @@ static void promote(struct uet_pdc *pdc, uint32_t psn,
 	uet_tx_set_state(pdc, psn, state);
 	news->progress = true;
 
-	if (unlikely(tx->throttle) && !uet_psn_before(psn, tx->throttle_psn)) {
-		tx->throttle = UET_THROTTLE_NONE;
-		tx->resume_ns = UET_NEVER;
-	}
+	if (unlikely(tx->throttle) && !uet_psn_before(psn, tx->throttle_psn))
+		uet_tx_end_throttle(tx);
 }
 
 static void widen_reorder_window(struct uet_sender *sender, uint64_t late_ns)
@@ -160,8 +158,7 @@ static void apply_response(struct uet_pdc *pdc, uint32_t psn,
 		news->progress = true;
 		break;
 	case UET_ANSWER_RESEND:
-		pdc->tx.throttle = UET_THROTTLE_NONE;
-		pdc->tx.resume_ns = UET_NEVER;
+		uet_tx_end_throttle(&pdc->tx);
 		uet_loss_mark_from(pdc, pdc->tx.board.oldest);
 		break;
 	case UET_ANSWER_NONE:

@@ -48,7 +48,7 @@ void uet_loss_trimmed(struct uet_pdc *pdc)
 		tx->expiries = max_u32(tx->expiries, 1);
 		return;
 	}
-	tx->throttle = UET_THROTTLE_NONE;
+	uet_tx_end_throttle(tx);
 	tx->expiries = 0;
 }
 
@@ -223,6 +223,17 @@ static void break_silence(struct uet_pdc *pdc)
 	tx->expiries++;
 }
 
+/* A resend that queued behind answered ones met no silence. */
+static bool was_queued(const struct uet_pdc *pdc)
+{
+	const struct uet_pdc_tx *tx = &pdc->tx;
+
+	if (list_linked(&tx->retry))
+		return pdc->sender->retry_heard_ns > tx->quiet_ns;
+	return tx->num_lost && list_linked(&pdc->ready) &&
+	       pdc->sender->heard_ns > tx->quiet_ns;
+}
+
 bool uet_loss_timeout(struct uet_pdc *pdc)
 {
 	struct uet_pdc_tx *tx = &pdc->tx;
@@ -235,9 +246,7 @@ bool uet_loss_timeout(struct uet_pdc *pdc)
 	    (paused ? tx->resume_ns : tx->quiet_ns + uet_loss_backoff(pdc)))
 		return true;
 
-	/* A resend that queued behind answered ones met no silence. */
-	if (tx->num_lost && list_linked(&pdc->ready) &&
-	    pdc->sender->heard_ns > tx->quiet_ns)
+	if (was_queued(pdc))
 		tx->progress_ns = min_u64(
 			now_ns, tx->progress_ns + (now_ns - tx->quiet_ns));
 	if (tx->waiting && tx->expiries >= MIN_EXPIRIES &&

@@ -107,10 +107,10 @@ static void pause_at(struct uet_pdc *pdc, uint32_t psn, uint64_t delay_ns)
 {
 	struct uet_pdc_tx *tx = &pdc->tx;
 
+	uet_tx_end_throttle(tx);
 	uet_loss_mark_from(pdc, psn);
 	tx->throttle = UET_THROTTLE_REFUSED;
 	tx->throttle_psn = psn;
-	tx->retry_owed = false;
 	tx->resume_ns = pdc->pds->now_ns + max_u64(delay_ns, 1);
 }
 

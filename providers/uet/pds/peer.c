@@ -21,6 +21,7 @@ void uet_sender_init(struct uet_sender *sender, struct uet_pds *pds,
 	};
 	list_init(&sender->pdcs);
 	list_init(&sender->ready);
+	list_init(&sender->retries);
 	uet_timer_init(&sender->credit_timer, uet_credit_timeout);
 	uet_ccc_init(&sender->ccc, &config->cc, mode == UET_MODE_RUD,
 		     pds->now_ns);

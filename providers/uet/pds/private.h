@@ -27,9 +27,14 @@ struct uet_sender {
 	uint64_t rttvar_ns;
 	uint64_t reorder_ns; /* how late overtaken packets have been */
 
-	uint32_t skips; /* of the window, wanted by timers since skips_ns */
-	uint64_t skips_ns;
 	uint64_t heard_ns; /* when an ACK last moved any of its PDCs on */
+
+	/* A retry is a timer's resend of throttle_psn. It takes no window. */
+	uint32_t skips; /* of the queue, wanted by timers since skips_ns */
+	uint64_t skips_ns;
+	struct list retries;	 /* PDCs whose retry has had to queue */
+	uint32_t retry_bytes;	 /* sent from that queue, and unanswered */
+	uint64_t retry_heard_ns; /* when one of those was last answered */
 
 	uint32_t credit_target; /* as last told to the peer */
 	struct uet_timer credit_timer;
@@ -88,7 +93,7 @@ struct uet_pdc_tx {
 	/* Until throttle_psn gets through, the timer alone sends from there. */
 	enum uet_throttle throttle;
 	uint32_t throttle_psn;
-	bool retry_owed;    /* the timer's try had to queue */
+	struct list retry;  /* on the sender's retries */
 	uint64_t resume_ns; /* when to try throttle_psn again, or UET_NEVER */
 
 	/* The latest transmission known to have arrived, and its round trip. */
@@ -301,7 +306,7 @@ void uet_sender_judge_path(struct uet_sender *sender, uint16_t path,
 
 static inline void uet_sender_wake(struct uet_sender *sender)
 {
-	if (!list_empty(&sender->pdcs))
+	if (!list_empty(&sender->pdcs) || !list_empty(&sender->retries))
 		list_add_once(&sender->pds->senders, &sender->ready);
 }
 
@@ -320,6 +325,7 @@ void uet_tx_refill(struct uet_pdc *pdc);
 bool uet_tx_range_full(const struct uet_pdc_tx *tx);
 void uet_tx_set_state(struct uet_pdc *pdc, uint32_t psn,
 		      enum uet_sent_state state);
+void uet_tx_end_throttle(struct uet_pdc_tx *tx);
 void uet_tx_abandon_from(struct uet_pdc *pdc, uint32_t psn);
 void uet_tx_resend_now(struct uet_pdc *pdc, uint32_t psn);
 /* Returns false if the link is full. */

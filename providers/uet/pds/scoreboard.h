@@ -26,6 +26,7 @@ struct uet_sent {
 	uint16_t size; /* nominal */
 	uint8_t tries;
 	uint8_t state; /* enum uet_sent_state */
+	bool paced;    /* it counts in the sender's retry_bytes */
 };
 
 /* Records come in blocks from a pool, so that an idle PDC holds none. */

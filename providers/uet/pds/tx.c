@@ -2,7 +2,10 @@
 /* Chooses what to send next, and sends it. */
 #include "pds/private.h"
 
-#define MAX_WINDOW_SKIPS 4
+#define MAX_SKIPS 4
+
+/* Queued retries may add this part of the window to it. */
+#define RETRY_WINDOW_DIVISOR 4
 
 /* What a sender may still put on its present path. */
 struct burst {
@@ -28,12 +31,23 @@ void uet_tx_init(struct uet_pdc *pdc)
 	tx->resume_ns = UET_NEVER;
 	tx->overdue_ns = UET_NEVER;
 	tx->quiet_ns = pdc->pds->now_ns;
+	list_init(&tx->retry);
 }
 
 bool uet_tx_range_full(const struct uet_pdc_tx *tx)
 {
 	return tx->board.next - tx->cack > tx->range ||
 	       tx->board.next - tx->board.oldest >= UET_PSN_WINDOW;
+}
+
+static void end_paced_retry(struct uet_sender *sender, struct uet_sent *sent,
+			    bool answered)
+{
+	sent->paced = false;
+	sender->retry_bytes -= sent->size + UET_RX_PACKET_COST;
+	if (answered)
+		sender->retry_heard_ns = sender->pds->now_ns;
+	uet_sender_wake(sender);
 }
 
 /* The one place where a record leaves or joins the window and the lost. */
@@ -48,6 +62,8 @@ void uet_tx_set_state(struct uet_pdc *pdc, uint32_t psn,
 		uet_sender_wake(pdc->sender);
 	} else if (sent->state == UET_SENT_LOST) {
 		tx->num_lost--;
+	} else if (unlikely(sent->paced)) {
+		end_paced_retry(pdc->sender, sent, state >= UET_SENT_ARRIVED);
 	}
 
 	sent->state = state;
@@ -59,20 +75,27 @@ void uet_tx_set_state(struct uet_pdc *pdc, uint32_t psn,
 	}
 }
 
+/* A queued retry is for the throttle that was, so it goes with that. */
+void uet_tx_end_throttle(struct uet_pdc_tx *tx)
+{
+	tx->throttle = UET_THROTTLE_NONE;
+	tx->resume_ns = UET_NEVER;
+	list_del(&tx->retry);
+}
+
 void uet_tx_abandon_from(struct uet_pdc *pdc, uint32_t psn)
 {
 	struct uet_pdc_tx *tx = &pdc->tx;
 
 	while (tx->board.next != psn) {
-		uet_tx_set_state(pdc, tx->board.next - 1, UET_SENT_ANSWERED);
+		uet_tx_set_state(pdc, tx->board.next - 1, UET_SENT_IN_DOUBT);
 		uet_scoreboard_pop_newest(&tx->board, &pdc->pds->block_pool);
 	}
 	if (uet_psn_before(psn, tx->executed))
 		tx->executed = psn;
 	tx->msg = NULL;
 	tx->halted = true;
-	tx->throttle = UET_THROTTLE_NONE;
-	tx->resume_ns = UET_NEVER;
+	uet_tx_end_throttle(tx);
 	list_del(&pdc->ready);
 }
 
@@ -86,8 +109,7 @@ static bool next_psn(struct uet_pdc_tx *tx, uint32_t *psn)
 		       UET_SENT_LOST)
 			tx->first_lost++;
 		*psn = tx->first_lost;
-		return !tx->throttle ||
-		       uet_psn_before(*psn, tx->throttle_psn + tx->retry_owed);
+		return !tx->throttle || uet_psn_before(*psn, tx->throttle_psn);
 	}
 	*psn = tx->board.next;
 	return tx->msg && *psn - tx->msg->first_psn < tx->msg->available &&
@@ -188,10 +210,8 @@ static bool prepare(struct uet_pdc *pdc, struct uet_sent *sent, uint32_t psn,
 	sent->sent_ns = pdc->pds->now_ns;
 	sent->order = ++pdc->tx.order;
 	sent->path = path;
-	if (sent->tries) {
+	if (sent->tries)
 		pdc->pds->counters.retransmits++;
-		pdc->tx.retry_owed &= psn != pdc->tx.throttle_psn;
-	}
 	if (sent->tries < UINT8_MAX)
 		sent->tries++;
 	uet_loss_sent(pdc);
@@ -200,9 +220,9 @@ static bool prepare(struct uet_pdc *pdc, struct uet_sent *sent, uint32_t psn,
 
 /*
  * A timer paces one PDC, but thousands to one peer would swamp it and then give
- * up on it. So only a few resends in each probe timeout skip the window.
+ * up on it. So only a few resends in each probe timeout skip the queue.
  */
-static bool may_skip_window(struct uet_sender *sender)
+static bool may_skip_queue(struct uet_sender *sender)
 {
 	uint64_t now_ns = sender->pds->now_ns;
 
@@ -210,24 +230,62 @@ static bool may_skip_window(struct uet_sender *sender)
 		sender->skips_ns = now_ns;
 		sender->skips = 0;
 	}
-	return sender->skips++ < MAX_WINDOW_SKIPS;
+	return sender->skips++ < MAX_SKIPS;
 }
 
-/* For the timer, which must get through even if the window is stuck. */
-void uet_tx_resend_now(struct uet_pdc *pdc, uint32_t psn)
+/* Returns false if the link is full. */
+static bool resend_outside_window(struct uet_pdc *pdc, uint32_t psn)
 {
 	struct uet_sent *sent = uet_scoreboard_at(&pdc->tx.board, psn);
 	struct uet_pds_hdr hdr = request_header(pdc, sent->msg, psn, true);
 
 	hdr.req.credit_target = pdc->sender->credit_target;
+	if (!prepare(pdc, sent, psn, &hdr))
+		return false;
+	uet_pds_commit(pdc->pds);
 	uet_tx_set_state(pdc, psn, UET_SENT_IN_DOUBT);
-	if (may_skip_window(pdc->sender) && prepare(pdc, sent, psn, &hdr)) {
-		uet_pds_commit(pdc->pds);
+	if (psn == pdc->tx.throttle_psn)
+		list_del(&pdc->tx.retry);
+	return true;
+}
+
+/* For the timer, which must get through even if the window is stuck. */
+void uet_tx_resend_now(struct uet_pdc *pdc, uint32_t psn)
+{
+	struct uet_sender *sender = pdc->sender;
+
+	if (may_skip_queue(sender) && resend_outside_window(pdc, psn))
 		return;
-	}
 	/* It waits its turn: the link may be as full at every expiry. */
 	uet_tx_set_state(pdc, psn, UET_SENT_LOST);
-	pdc->tx.retry_owed |= psn == pdc->tx.throttle_psn;
+	if (psn == pdc->tx.throttle_psn) {
+		list_add_once(&sender->retries, &pdc->tx.retry);
+		uet_sender_wake(sender);
+	}
+}
+
+/*
+ * An unanswered retry keeps its room for a whole back-off. So that room is
+ * apart from the window, or silent PDCs would shut out the live ones. Returns
+ * false if the link is full.
+ */
+static bool send_retries(struct uet_sender *sender)
+{
+	uint32_t room = uet_ccc_limit(&sender->ccc) / RETRY_WINDOW_DIVISOR;
+
+	while (!list_empty(&sender->retries) && sender->retry_bytes <= room) {
+		struct uet_pdc *pdc = container_of(sender->retries.next,
+						   struct uet_pdc, tx.retry);
+		struct uet_pdc_tx *tx = &pdc->tx;
+		struct uet_sent *sent;
+
+		if (!resend_outside_window(pdc, tx->throttle_psn))
+			return false;
+		sent = uet_scoreboard_at(&tx->board, tx->throttle_psn);
+		sent->paced = true;
+		sender->retry_bytes += sent->size + UET_RX_PACKET_COST;
+	}
+	return true;
 }
 
 /*
@@ -307,6 +365,8 @@ bool uet_tx_serve(struct uet_sender *sender)
 	struct uet_pdc *pdc;
 
 	list_del(&sender->ready);
+	if (unlikely(!list_empty(&sender->retries)) && !send_retries(sender))
+		outcome = LINK_FULL;
 	while (outcome == SENT &&
 	       (pdc = list_first(&sender->pdcs, struct uet_pdc, ready))) {
 		uint32_t psn;
