@@ -153,7 +153,20 @@ static void read_data_that_never_passes_is_given_up(void **state)
 	post(client, UETDV_WQE_RDMA_READ, 0, MTU);
 	expect_send(client, IBV_WC_RETRY_EXC_ERR);
 	assert_in_range(net->now_ns - SIM_START_NS, GIVE_UP_NS,
-			18 * GIVE_UP_NS);
+			GIVE_UP_NS / 8 * 9);
+}
+
+static void a_descheduled_reader_does_not_give_up(void **state)
+{
+	rig_establish(NULL, UET_QP_RUD);
+	lose(server, READ_DATA, 0, FOR_EVER);
+	post(client, UETDV_WQE_RDMA_READ, 0, MTU);
+	run(2 * ROUND_TRIP_NS);
+	sim_host_stall(client->host, 5 * GIVE_UP_NS);
+	run(5 * GIVE_UP_NS + GIVE_UP_NS / 2);
+	tap_heal();
+	complete_sends(client);
+	assert_copied(0, MTU);
 }
 
 static void dead_paths_are_avoided(void **state)
@@ -227,6 +240,7 @@ int main(void)
 		SCENARIO(a_descheduled_sender_does_not_give_up),
 		SCENARIO(a_path_that_passes_only_probes_is_given_up),
 		SCENARIO(read_data_that_never_passes_is_given_up),
+		SCENARIO(a_descheduled_reader_does_not_give_up),
 		SCENARIO(dead_paths_are_avoided),
 		SCENARIO(a_corrupt_packet_is_counted_and_resent),
 		SCENARIO(the_last_byte_of_a_write_lands_last),

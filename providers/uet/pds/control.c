@@ -77,7 +77,10 @@ void uet_control_receive(struct uet_pdc *pdc,
 		uet_control_send(pdc, UET_CP_CLEAR, pdc->tx.board.oldest - 1);
 		break;
 	case UET_CP_PROBE:
-		uet_ack_answer_probe(pdc, packet);
+		/* An answer keeps a reader waiting, for data that cannot pass.
+		 */
+		if (pdc->initiator || !uet_loss_unanswered(pdc))
+			uet_ack_answer_probe(pdc, packet);
 		break;
 	case UET_CP_CREDIT:
 		uet_credit_received(pdc, payload >> UET_CREDIT_SHIFT);

@@ -223,6 +223,15 @@ static void break_silence(struct uet_pdc *pdc)
 	tx->expiries++;
 }
 
+/* Whether the timer has resent for some time, and all in vain. */
+bool uet_loss_unanswered(const struct uet_pdc *pdc)
+{
+	const struct uet_pdc_tx *tx = &pdc->tx;
+
+	return tx->throttle == UET_THROTTLE_SILENCE &&
+	       tx->expiries >= MIN_EXPIRIES && !list_linked(&tx->retry);
+}
+
 /* A resend that queued behind answered ones met no silence. */
 static bool was_queued(const struct uet_pdc *pdc)
 {
@@ -239,14 +248,16 @@ bool uet_loss_timeout(struct uet_pdc *pdc)
 	struct uet_pdc_tx *tx = &pdc->tx;
 	uint64_t now_ns = pdc->pds->now_ns;
 	bool paused = tx->resume_ns != UET_NEVER;
+	uint64_t due_ns =
+		paused ? tx->resume_ns : tx->quiet_ns + uet_loss_backoff(pdc);
 
 	if (now_ns >= tx->overdue_ns)
 		uet_loss_detect(pdc);
-	if (now_ns <
-	    (paused ? tx->resume_ns : tx->quiet_ns + uet_loss_backoff(pdc)))
+	if (now_ns < due_ns)
 		return true;
 
-	if (was_queued(pdc))
+	/* Nor is the peer to blame for the time that this process slept. */
+	if (was_queued(pdc) || now_ns - due_ns > MAX_BACKOFF_NS)
 		tx->progress_ns = min_u64(
 			now_ns, tx->progress_ns + (now_ns - tx->quiet_ns));
 	if (tx->waiting && tx->expiries >= MIN_EXPIRIES &&

@@ -349,6 +349,7 @@ void uet_loss_detect(struct uet_pdc *pdc);
 void uet_loss_mark_from(struct uet_pdc *pdc, uint32_t psn);
 uint64_t uet_loss_backoff(const struct uet_pdc *pdc);
 uint64_t uet_loss_deadline(struct uet_pdc *pdc);
+bool uet_loss_unanswered(const struct uet_pdc *pdc);
 /* Returns false if it is time to give up. */
 bool uet_loss_timeout(struct uet_pdc *pdc);
 
