@@ -152,7 +152,7 @@ job_fuzz() {
 		name=${fuzzer##*/}
 		mkdir -p "$dir/corpus/$name"
 		stage "$name" "$fuzzer" -max_total_time="${FUZZ_SECONDS:-1200}" \
-			-timeout=60 -print_final_stats=1 \
+			-len_control=0 -max_len=512 -timeout=60 -print_final_stats=1 \
 			-artifact_prefix="$dir/$name-" "$dir/corpus/$name"
 	done
 	finish_stages
