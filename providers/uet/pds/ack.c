@@ -10,9 +10,8 @@
 #define MIN_PENALTY 4
 #define MAX_PENALTY 4096
 
-/* More than this, and the sender is streaming: it needs the ACK, not a reply.
- */
-#define MAX_DEFERRED_BYTES (UET_ACK_TRIGGER_BYTES / 2)
+/* Beyond this the sender is streaming, and needs the ACK more than a reply. */
+#define MAX_DEFERRED_BYTES (UET_CC_ACK_TRIGGER / 2)
 
 void uet_ack_note(struct uet_pdc *pdc, const struct uet_pds_packet *packet)
 {

@@ -49,37 +49,36 @@ struct uet_pds_config {
 /* The defaults that suit a software link. The output is left to the caller. */
 void uet_pds_default_config(struct uet_pds_config *config);
 
-#define UET_COUNTERS(X)                                                        \
-	X(tx_packets)                                                          \
-	X(tx_bytes)                                                            \
-	X(rx_packets)                                                          \
-	X(rx_bytes)                                                            \
-	X(rx_requests) /* new packets with a message's data, on any mode */    \
-	X(retransmits)                                                         \
-	X(spurious_retransmits)                                                \
-	X(probes)                                                              \
-	X(timeouts)                                                            \
-	X(tx_acks)                                                             \
-	X(tx_nacks)                                                            \
-	X(rx_nacks)                                                            \
-	X(rx_marked) /* with ECN CE */                                         \
-	X(rx_trimmed)                                                          \
-	X(rx_early) /* beyond a gap */                                         \
-	X(pdcs_opened)                                                         \
-	X(pdcs_closed)                                                         \
-	X(pdcs_failed)                                                         \
-	/* The causes of a drop. */                                            \
-	X(rx_bad_crc)                                                          \
-	X(rx_malformed)                                                        \
-	X(rx_duplicates)                                                       \
-	X(rx_out_of_window)                                                    \
-	X(rx_no_pdc)                                                           \
-	X(rx_no_room) /* for an early packet, a PDC or a response */           \
-	X(rx_no_qp)   /* none that is ready, and connected to this sender */   \
-	X(rx_bad_generation)                                                   \
-	X(rx_bad_qkey)                                                         \
-	X(rx_not_ready) /* no receive posted, or behind a packet that had none \
-			 */
+#define UET_COUNTERS(X)                                                      \
+	X(tx_packets)                                                        \
+	X(tx_bytes)                                                          \
+	X(rx_packets)                                                        \
+	X(rx_bytes)                                                          \
+	X(rx_requests) /* new packets with a message's data, on any mode */  \
+	X(retransmits)                                                       \
+	X(spurious_retransmits)                                              \
+	X(probes)                                                            \
+	X(timeouts)                                                          \
+	X(tx_acks)                                                           \
+	X(tx_nacks)                                                          \
+	X(rx_nacks)                                                          \
+	X(rx_marked) /* with ECN CE */                                       \
+	X(rx_trimmed)                                                        \
+	X(rx_early) /* beyond a gap */                                       \
+	X(pdcs_opened)                                                       \
+	X(pdcs_closed)                                                       \
+	X(pdcs_failed)                                                       \
+	/* The causes of a drop. */                                          \
+	X(rx_bad_crc)                                                        \
+	X(rx_malformed)                                                      \
+	X(rx_duplicates)                                                     \
+	X(rx_out_of_window)                                                  \
+	X(rx_no_pdc)                                                         \
+	X(rx_no_room) /* for an early packet, a PDC or a response */         \
+	X(rx_no_qp)   /* none that is ready, and connected to this sender */ \
+	X(rx_bad_generation)                                                 \
+	X(rx_bad_qkey)                                                       \
+	X(rx_not_ready) /* no receive for it, or for one before it */
 
 struct uet_counters {
 #define X(name) uint64_t name;

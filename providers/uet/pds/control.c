@@ -26,6 +26,12 @@ void uet_control_send(struct uet_pdc *pdc, enum uet_ctl_type type,
 		uet_pds_commit(pdc->pds);
 }
 
+/* With no request to carry it, CLEAR_PSN needs a packet of its own. */
+void uet_control_send_clear(struct uet_pdc *pdc)
+{
+	uet_control_send(pdc, UET_CP_CLEAR, pdc->tx.board.oldest - 1);
+}
+
 static void answer_ack_request(struct uet_pdc *pdc,
 			       const struct uet_pds_packet *packet)
 {
@@ -74,7 +80,7 @@ void uet_control_receive(struct uet_pdc *pdc,
 		take_clear(pdc, payload);
 		break;
 	case UET_CP_CLEAR_REQ:
-		uet_control_send(pdc, UET_CP_CLEAR, pdc->tx.board.oldest - 1);
+		uet_control_send_clear(pdc);
 		break;
 	case UET_CP_PROBE:
 		/* An answer keeps a reader waiting, for data that cannot pass.
@@ -102,8 +108,7 @@ static bool linger(struct uet_pdc *pdc)
 	if (pdc->initiator) {
 		/* The peer may be lingering too, and we will not be there. */
 		if (pds->now_ns - pdc->tx.quiet_ns < lifetime_ns)
-			uet_control_send(pdc, UET_CP_CLEAR,
-					 pdc->tx.board.oldest - 1);
+			uet_control_send_clear(pdc);
 		return false;
 	}
 	if (rx->cleared == rx->next ||

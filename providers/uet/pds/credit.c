@@ -60,8 +60,7 @@ void uet_credit_await(struct uet_sender *sender, struct uet_pdc *pdc)
 			      pds->now_ns + patience_ns(sender));
 }
 
-/* A packet repeats the demand, draws the latest grant, and finds a dead peer.
- */
+/* One packet repeats the demand, draws a grant, and finds a dead peer. */
 void uet_credit_timeout(struct uet_timer *timer)
 {
 	struct uet_sender *sender =

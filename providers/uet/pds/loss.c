@@ -7,10 +7,10 @@
  */
 #include "pds/private.h"
 
-#define PROBES 2 /* expiries that send a probe, and no data */
-#define MIN_EXPIRIES                                            \
-	4 /* before giving up, in case we were the one to sleep \
-	   */
+/* How many expiries send a probe, and no data. */
+#define PROBES 2
+/* How many must pass in vain before the silence is believed. */
+#define MIN_EXPIRIES 4
 #define MAX_BACKOFF_NS (256 * NSEC_PER_MSEC)
 #define MAX_BACKOFF_SHIFT 16
 
@@ -150,18 +150,12 @@ uint64_t uet_loss_deadline(struct uet_pdc *pdc)
 	return min_u64(tx->overdue_ns, tx->quiet_ns + uet_loss_backoff(pdc));
 }
 
-/* With no request to carry it, CLEAR_PSN needs a packet of its own. */
-static void send_clear(struct uet_pdc *pdc)
-{
-	uet_control_send(pdc, UET_CP_CLEAR, pdc->tx.board.oldest - 1);
-}
-
 static void send_probe(struct uet_pdc *pdc)
 {
 	struct uet_pdc_tx *tx = &pdc->tx;
 
 	if (tx->cack + 1 != tx->board.oldest)
-		send_clear(pdc);
+		uet_control_send_clear(pdc);
 	tx->probe_order = ++tx->order;
 	tx->probe_ns = pdc->pds->now_ns;
 	pdc->pds->counters.probes++;
@@ -232,8 +226,7 @@ bool uet_loss_unanswered(const struct uet_pdc *pdc)
 	       tx->expiries >= MIN_EXPIRIES && !list_linked(&tx->retry);
 }
 
-/* A resend that queued behind answered ones met no silence. */
-static bool was_queued(const struct uet_pdc *pdc)
+static bool queued_behind_answered(const struct uet_pdc *pdc)
 {
 	const struct uet_pdc_tx *tx = &pdc->tx;
 
@@ -256,8 +249,8 @@ bool uet_loss_timeout(struct uet_pdc *pdc)
 	if (now_ns < due_ns)
 		return true;
 
-	/* Nor is the peer to blame for the time that this process slept. */
-	if (was_queued(pdc) || now_ns - due_ns > MAX_BACKOFF_NS)
+	/* Neither waiting a turn nor our own sleep is the peer's silence. */
+	if (queued_behind_answered(pdc) || now_ns - due_ns > MAX_BACKOFF_NS)
 		tx->progress_ns = min_u64(
 			now_ns, tx->progress_ns + (now_ns - tx->quiet_ns));
 	if (tx->waiting && tx->expiries >= MIN_EXPIRIES &&
@@ -265,7 +258,7 @@ bool uet_loss_timeout(struct uet_pdc *pdc)
 		return false;
 
 	if (tx->clear_owed && !tx->waiting)
-		send_clear(pdc);
+		uet_control_send_clear(pdc);
 	tx->clear_owed = false;
 	if (!tx->waiting)
 		return true;

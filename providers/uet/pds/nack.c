@@ -8,7 +8,7 @@ enum reaction {
 	RESEND_TRIMMED,
 	RESEND_LATER,
 	GO_BACK,
-	ASK_OWNER,
+	NOT_READY,
 	FATAL,
 };
 
@@ -34,7 +34,7 @@ static enum reaction reaction_to(uint8_t code)
 	case UET_NACK_RCVD_SES_PROCG:
 		return RESEND_LATER;
 	case UET_NACK_NO_RESOURCE:
-		return ASK_OWNER;
+		return NOT_READY;
 	case UET_NACK_ROD_OOO:
 		return GO_BACK;
 	/*
@@ -120,7 +120,8 @@ static bool paused(const struct uet_pdc *pdc)
 	return pdc->tx.resume_ns != UET_NEVER;
 }
 
-static void ask_owner(struct uet_pdc *pdc, uint32_t psn, uint8_t vendor_code)
+static void wait_until_ready(struct uet_pdc *pdc, uint32_t psn,
+			     uint8_t vendor_code)
 {
 	struct uet_pds_msg *msg = uet_scoreboard_at(&pdc->tx.board, psn)->msg;
 	uint64_t delay_ns;
@@ -177,9 +178,9 @@ void uet_feedback_nack(struct uet_pdc *pdc, uint32_t psn,
 	case GO_BACK:
 		go_back(pdc, nack->payload, psn);
 		break;
-	case ASK_OWNER:
+	case NOT_READY:
 		if (!uet_psn_before(psn, tx->executed))
-			ask_owner(pdc, psn, nack->vendor_code);
+			wait_until_ready(pdc, psn, nack->vendor_code);
 		break;
 	case FATAL:
 		uet_pdc_end(pdc, true);

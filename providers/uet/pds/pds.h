@@ -82,9 +82,8 @@ struct uet_delivery {
 
 	/* Filled in by SES. */
 	bool ends_message;
-	struct uet_pds_response
-		*response; /* only when it is executed in turn */
-	uint8_t nack_code; /* with UET_NOT_READY */
+	struct uet_pds_response *response; /* NULL if it is early */
+	uint8_t nack_code;		   /* with UET_NOT_READY */
 	uint8_t vendor_code;
 };
 

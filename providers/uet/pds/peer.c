@@ -47,8 +47,8 @@ void uet_sender_sample_rtt(struct uet_sender *sender, uint64_t rtt_ns)
 	uint64_t error_ns = max_u64(rtt_ns, sender->srtt_ns) -
 			    min_u64(rtt_ns, sender->srtt_ns);
 
-	if (!sender->sampled) {
-		sender->sampled = true;
+	if (!sender->rtt_sampled) {
+		sender->rtt_sampled = true;
 		sender->srtt_ns = rtt_ns;
 		sender->rttvar_ns = rtt_ns / 2;
 		return;

@@ -8,8 +8,7 @@
 #include "util/ids.h"
 #include "util/timer.h"
 
-/* ACK_Gen_Trigger, and the least that a packet counts towards it. */
-#define UET_ACK_TRIGGER_BYTES 16384
+/* The least that a packet counts towards UET_CC_ACK_TRIGGER. */
 #define UET_ACK_MIN_PACKET_BYTES 1024
 
 /* A window, a choice of paths, and the PDCs that take turns at them. */
@@ -22,7 +21,7 @@ struct uet_sender {
 
 	uint16_t path;
 	bool path_spent; /* the next burst takes another */
-	bool sampled;
+	bool rtt_sampled;
 	uint64_t srtt_ns;
 	uint64_t rttvar_ns;
 	uint64_t reorder_ns; /* how late overtaken packets have been */
@@ -124,7 +123,7 @@ struct uet_pending_ack {
 	bool unreported; /* something has arrived since the last ACK */
 	bool marked;
 	bool urgent;	/* must not wait for a reply */
-	uint32_t bytes; /* towards UET_ACK_TRIGGER_BYTES */
+	uint32_t bytes; /* towards UET_CC_ACK_TRIGGER */
 	bool has_early; /* from first_early to last_early, not yet SACKed */
 	uint32_t first_early;
 	uint32_t last_early;
@@ -182,8 +181,7 @@ struct uet_pdc {
 	uint64_t end_ns; /* a target's wait for CLOSE; or UET_NEVER */
 
 	struct uet_peer *peer;
-	struct uet_sender
-		*sender; /* the peer's, or with ROD and RUDI its own */
+	struct uet_sender *sender; /* the peer's with RUD, or else its own */
 	struct list ready;
 	struct uet_route route; /* sport and tos are set for each packet */
 	struct uet_header_cache cache;
@@ -390,6 +388,7 @@ uint64_t uet_ack_deadline(const struct uet_pds *pds);
 /* control.c */
 void uet_control_send(struct uet_pdc *pdc, enum uet_ctl_type type,
 		      uint32_t payload);
+void uet_control_send_clear(struct uet_pdc *pdc);
 void uet_control_receive(struct uet_pdc *pdc,
 			 const struct uet_pds_packet *packet);
 

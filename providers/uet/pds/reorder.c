@@ -49,8 +49,7 @@ bool uet_reorder_has(const struct uet_pdc_rx *rx, uint32_t psn)
 	return rx->early[word_of(psn)] & bit_of(psn);
 }
 
-/* Which PSNs from @base on have arrived. All of them lie below the window's
- * end. */
+/* Which PSNs from @base on have arrived. None is past the window's end. */
 uint64_t uet_reorder_bitmap(const struct uet_pdc_rx *rx, uint32_t base)
 {
 	uint32_t executed =

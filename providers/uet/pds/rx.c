@@ -209,7 +209,7 @@ static void count_new(struct uet_pdc *pdc, const struct uet_pds_packet *packet)
 		return;
 	ack->bytes += max_u32(size, UET_ACK_MIN_PACKET_BYTES);
 	if (packet->hdr.req.retx || ack->marked ||
-	    ack->bytes >= UET_ACK_TRIGGER_BYTES)
+	    ack->bytes >= UET_CC_ACK_TRIGGER)
 		uet_ack_schedule(pdc, true);
 	else if (packet->hdr.req.ar || packet->hdr.req.syn)
 		uet_ack_schedule(pdc, packet->hdr.req.syn);
