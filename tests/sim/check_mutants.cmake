@@ -67,6 +67,6 @@ mutant(delayed-syn-accepted ses/accept.c
   "fits no prefix|is not what the receive holds|ended with status")
 
 mutant(never-gives-up pds/loss.c
-  "tx->expiries >= MIN_EXPIRIES"
+  "tx->waiting && tx->expiries >= MIN_EXPIRIES"
   "false"
   "never completed")
