@@ -137,8 +137,10 @@ static void the_target_asks_in_its_acks_too(void **state)
 	assert_closed_in_order();
 }
 
-/* Bits 0 and 1 of @losses lose the client's first packets, 2 and 3 the
- * server's. */
+/*
+ * Bits 0 and 1 of @losses lose the client's first packets, 2 and 3 the
+ * server's.
+ */
 static void close_with_losses(unsigned int closers, unsigned int losses,
 			      enum uet_qp_mode mode)
 {

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-/* What bounds a sender: MPR, the receiver's buffer, and room for early packets.
+/*
+ * What bounds a sender: MPR, the receiver's buffer, and room for early packets.
  */
 #include "protocol/tap.h"
 

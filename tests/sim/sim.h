@@ -115,8 +115,8 @@ struct sim_packet {
 	/* Private. */
 	uint32_t to;
 	bool starts_burst;
-	struct sim_port
-		*port; /* the last that it left; NULL: straight to @to */
+	/* The last that it left; NULL: straight to @to. */
+	struct sim_port *port;
 	struct sim_timer arrival;
 	struct list queued;
 
@@ -278,8 +278,10 @@ struct sim_stats {
 struct sim {
 	/* The test's own, to change at any time. */
 	struct sim_faults faults;
-	/* Sees each packet that leaves a NIC. May alter it, but not lengthen
-	 * it. */
+	/*
+	 * Sees each packet that leaves a NIC. May alter it, but not lengthen
+	 * it.
+	 */
 	enum sim_verdict (*hook)(struct sim *sim, struct sim_packet *packet);
 	void *user;
 	struct uet_rng rng; /* seeded, and never drawn on by the simulator */

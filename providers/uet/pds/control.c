@@ -83,7 +83,8 @@ void uet_control_receive(struct uet_pdc *pdc,
 		uet_control_send_clear(pdc);
 		break;
 	case UET_CP_PROBE:
-		/* An answer keeps a reader waiting, for data that cannot pass.
+		/*
+		 * An answer keeps a reader waiting, for data that cannot pass.
 		 */
 		if (pdc->initiator || !uet_loss_unanswered(pdc))
 			uet_ack_answer_probe(pdc, packet);
