@@ -8,6 +8,10 @@
 /* Steps that a caller takes for packets to itself, before the thread does. */
 #define MAX_LOCAL_STEPS 4
 
+/* How long control calls may go without receiving, and then how much. */
+#define MAX_DEAF_NS (100 * NSEC_PER_USEC)
+#define MAX_CATCH_UP_STEPS 16
+
 /* A run of small messages shares system calls, after the first few. */
 #define LONE_POSTS 4
 #define SMALL_MESSAGE_BYTES 1200
@@ -80,10 +84,24 @@ struct uet_ses *uet_engine_enter(struct uet_engine *engine)
 	return engine->ses;
 }
 
+/*
+ * A loop of control calls keeps the thread from the lock. It must then receive
+ * too, or the timers of both ends would take unread packets for silence.
+ */
+static void catch_up(struct uet_engine *engine, uint64_t now_ns)
+{
+	if (now_ns - engine->step_ns < MAX_DEAF_NS)
+		return;
+	for (int i = 0; i < MAX_CATCH_UP_STEPS; i++)
+		if (!uet_engine_step(engine, now_ns).bursts)
+			break;
+}
+
 void uet_engine_leave(struct uet_engine *engine)
 {
 	uint64_t now_ns = uet_clock_ns();
 
+	catch_up(engine, now_ns);
 	uet_ses_begin(engine->ses, now_ns);
 	uet_pds_hurry_acks(engine->pds);
 	finish_step(engine, now_ns);
