@@ -427,6 +427,21 @@ static void connects_along_a_busy_route(void **state)
 	flush(near);
 	expect(far, 0, 5);
 
+	/* A length that it has learnt to cut at must not cut other packets. */
+	for (int i = 0; i < 20; i++) {
+		put_many(&route, 0, 2, 100);
+		flush(near);
+		assert_true(i < 10 || last_syscall == SYS_sendto);
+		expect(far, 0, 2);
+	}
+	for (uint32_t len = 50; len <= 250; len += 50) {
+		for (uint32_t count = 1; count <= 2; count++) {
+			put_many(&route, 0, count, len);
+			flush(near);
+			expect(far, 0, count);
+		}
+	}
+
 	/* An error on the short cut loses nothing. */
 	next_error = ECONNREFUSED;
 	assert_delivers(near, far, route);

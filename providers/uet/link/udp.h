@@ -49,6 +49,9 @@ struct udp_express {
 	struct uet_route route;
 	struct uet_route recent; /* of the last few sends that went past it */
 	unsigned int recent_count;
+	uint32_t segment;	 /* the socket's UDP_SEGMENT */
+	uint32_t recent_segment; /* of the last few sends that needed another */
+	unsigned int segment_count;
 };
 
 struct udp_block {

@@ -7,11 +7,13 @@
  */
 #include "link/udp.h"
 
+#include <netinet/udp.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 /* Sends in a row on one route, which together save more than opening costs. */
 #define HOT_SENDS 128
+#define STICKY_SEGMENTS 8
 
 void uet_udp_express_close(struct udp_express *express)
 {
@@ -44,8 +46,24 @@ static bool becomes_hot(struct udp_express *express,
 	return true;
 }
 
-static bool send_burst(int fd, const struct uet_rx_burst *burst)
+/* A segment length that keeps coming back becomes the socket's own. */
+static void adopt_segment(struct udp_express *express, uint32_t segment)
 {
+	if (segment != express->recent_segment) {
+		express->recent_segment = segment;
+		express->segment_count = 0;
+	}
+	if (++express->segment_count >= STICKY_SEGMENTS &&
+	    !udp_set_option(express->sender.fd, SOL_UDP, UDP_SEGMENT,
+			    (int)segment))
+		express->segment = segment;
+}
+
+/* With nothing to say in a control message, sendto() is much the cheaper. */
+static bool send_burst(struct udp_express *express,
+		       const struct uet_rx_burst *burst)
+{
+	uint32_t segment = burst->len > burst->seg_len ? burst->seg_len : 0;
 	_Alignas(struct cmsghdr) uint8_t control[UDP_CONTROL_BYTES];
 	struct iovec iov = { (void *)burst->data, burst->len };
 	struct msghdr msg = {
@@ -53,11 +71,16 @@ static bool send_burst(int fd, const struct uet_rx_burst *burst)
 		.msg_iovlen = 1,
 		.msg_control = control,
 	};
+	int fd = express->sender.fd;
 
-	if (burst->len <= burst->seg_len)
+	if (segment == express->segment ||
+	    (!segment && burst->len <= express->segment)) {
+		express->segment_count = 0;
 		return syscall(SYS_sendto, fd, burst->data, burst->len, 0, NULL,
 			       0) >= 0;
-	uet_udp_add_segment(&msg, burst->seg_len);
+	}
+	adopt_segment(express, segment);
+	uet_udp_add_segment(&msg, segment);
 	return syscall(SYS_sendmsg, fd, &msg, 0) >= 0;
 }
 
@@ -76,11 +99,12 @@ bool uet_udp_express_send(struct udp_link *udp, const struct udp_sender *owner,
 			return false;
 		uet_udp_set_marks(&express->sender, route);
 		express->route = *route;
+		express->segment = 0;
 		express->open = true;
 	}
 
 	express->recent_count = 0;
-	if (likely(send_burst(express->sender.fd, burst)))
+	if (likely(send_burst(express, burst)))
 		return true;
 	/*
 	 * Among other things, it reports the ICMP error of an earlier packet.
