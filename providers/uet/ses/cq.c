@@ -57,8 +57,8 @@ static void publish(struct uet_ses_cq *cq)
 {
 	bool notify = cq->arm == UET_CQ_ARMED;
 
-	for (; cq->published != cq->produced; cq->published++) {
-		struct uetdv_cqe *cqe = slot_of(cq, cq->published);
+	for (uint32_t index = cq->published; index != cq->produced; index++) {
+		struct uetdv_cqe *cqe = slot_of(cq, index);
 
 		if (cq->arm == UET_CQ_ARMED_SOLICITED)
 			notify |=
@@ -68,6 +68,8 @@ static void publish(struct uet_ses_cq *cq)
 				 cqe->op_own ^ UETDV_CQE_OWNER_MASK,
 				 __ATOMIC_RELEASE);
 	}
+	atomic_store_explicit(&cq->published, cq->produced,
+			      memory_order_release);
 	if (notify) {
 		cq->arm = UET_CQ_UNARMED;
 		cq->notify(cq);

@@ -75,7 +75,7 @@ struct uet_ses_cq {
 	 * move entries, or replace the ring, and set both.
 	 */
 	uint32_t produced;
-	uint32_t published;
+	_Atomic uint32_t published;
 	bool overrun;
 	struct list unpublished;
 };

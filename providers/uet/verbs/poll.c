@@ -84,13 +84,16 @@ static inline void consume(struct uet_cq *cq, const struct uetdv_cqe *cqe,
 static inline const struct uetdv_cqe *lock_first(struct uet_cq *cq)
 {
 	for (bool driven = false;; driven = true) {
-		const struct uetdv_cqe *cqe;
+		/* Most polls find nothing, and can tell so without the lock. */
+		if (cq->ses.published != cq_consumed(cq)) {
+			const struct uetdv_cqe *cqe;
 
-		queue_lock(&cq->lock);
-		cqe = cq_peek(cq, cq_consumed(cq));
-		if (cqe)
-			return cqe;
-		queue_unlock(&cq->lock);
+			queue_lock(&cq->lock);
+			cqe = cq_peek(cq, cq_consumed(cq));
+			if (cqe)
+				return cqe;
+			queue_unlock(&cq->lock);
+		}
 		if (driven)
 			return NULL;
 		uet_engine_poll(engine_of(cq->ibv.context));
