@@ -169,23 +169,6 @@ static bool reset(struct virtio_net *vn)
 	return true;
 }
 
-/*
- * Registers that have only just been turned on may still read as zero, which
- * would pass for a finished reset. So insist on reading back what we write.
- */
-static bool acknowledge(struct virtio_net *vn)
-{
-	uint64_t limit_ns = uet_clock_ns() + RESET_TIMEOUT_NS;
-
-	while (reset(vn) && uet_clock_ns() <= limit_ns) {
-		add_status(vn, VIRTIO_CONFIG_S_ACKNOWLEDGE);
-		if (get_status(vn) == VIRTIO_CONFIG_S_ACKNOWLEDGE)
-			return true;
-		usleep(RESET_POLL_US);
-	}
-	return false;
-}
-
 /* Leaves out those whose field lies beyond the configuration structure. */
 static uint64_t offered_features(struct virtio_net *vn)
 {
@@ -295,8 +278,9 @@ static int virtio_probe(struct uet_nic *nic)
 	err = map_structures(vn);
 	if (err)
 		return err;
-	if (!acknowledge(vn))
-		return misbehaves(vn, "does not answer after its reset");
+	if (!reset(vn))
+		return misbehaves(vn, "does not finish its reset");
+	add_status(vn, VIRTIO_CONFIG_S_ACKNOWLEDGE);
 	add_status(vn, VIRTIO_CONFIG_S_DRIVER);
 
 	err = negotiate(vn);
