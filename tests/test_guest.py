@@ -92,7 +92,9 @@ tcp_ports = itertools.count(18515)
 @pytest.fixture(scope="module")
 def guest():
     devices = [word for each in DEVICES for word in ("-device", each)]
-    with boot(*devices, nics=NICS, cpus=2) as booted:
+    # One CPU. With two, a register now and then reads wrong while the other
+    # opens a NIC: it seems that QEMU 7.2 races with a change of memory map.
+    with boot(*devices, nics=NICS, cpus=1) as booted:
         booted.run(INSTALL + SET_UP)
         yield booted
 
